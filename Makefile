@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+DEMO_MODEL := HuggingFaceTB/SmolVLM2-256M-Video-Instruct
+
+.PHONY: demo test lint bench
+
+demo: $(INSTALLED)
+	env -u BAC_DATA -u BAC_PROTOCOL $(BIN)/lmms-eval --model bac --model_args pretrained=$(DEMO_MODEL) --tasks bac_qa
+
+test: $(INSTALLED)
+	$(BIN)/python -m pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.memory
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --editable ".[dev]"
+	touch $@

@@ -1,0 +1,28 @@
+"""What commands have in common, so that one thing has one flag everywhere."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    from ..shots import Manifest
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+
+def add_command(commands: Commands, name: str, summary: str) -> argparse.ArgumentParser:
+    return commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+
+
+def add_dataset_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="DATASET", help="the dataset folder to write")
+    parser.add_argument("--name", help="what results call the dataset")
+    parser.add_argument("--overwrite", action="store_true", help="replace the dataset that is there")
+
+
+def report_dataset(folder: Path, manifest: "Manifest") -> None:
+    print(f"Wrote the dataset {manifest.name} to {folder}")
+    for name, split in manifest.splits.items():
+        print(f"  {name}: {split.shots} shots, {split.questions} questions, {len(split.movies)} movies")
+    if manifest.left_out:
+        print(f"  left out: {len(manifest.left_out)} shots, listed in {folder / 'bac.json'}")

@@ -1,0 +1,26 @@
+"""The one error type for what a user must fix."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class BacError(Exception):
+    """Its message names the file and the cause. Commands print it without a traceback."""
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, short enough to quote inside one of ours."""
+    return next((line.strip() for line in str(error).splitlines() if line.strip()), type(error).__name__)
+
+
+def invalid_fields(error: "ValidationError", most: int = 3) -> str:
+    """What pydantic rejected, on one line."""
+    causes = []
+    for detail in error.errors()[:most]:
+        field = ".".join(map(str, detail["loc"]))
+        cause = "no such setting" if detail["type"] == "extra_forbidden" else detail["msg"]
+        cause = cause.removeprefix("Value error, ")
+        causes.append(f"{field}: {cause}" if field else cause)
+    return "; ".join(causes)

@@ -1,0 +1,32 @@
+"""The five ways to tell a model who is who."""
+
+from typing import Literal, NamedTuple
+
+from ..errors import BacError
+
+Region = Literal["face", "person"]
+
+
+class Grounding(NamedTuple):
+    id: str
+    drawn: Region | None  # boxed and labelled on the frames
+    written: Region | None  # given as coordinates in the text
+
+
+GROUNDINGS = {
+    grounding.id: grounding
+    for grounding in (
+        Grounding("ftc", None, "face"),
+        Grounding("fvb", "face", None),
+        Grounding("pvb", "person", None),
+        Grounding("fvb_ftc", "face", "face"),
+        Grounding("pvb_ptc", "person", "person"),
+    )
+}
+DEFAULT_GROUNDING = GROUNDINGS["fvb_ftc"]
+
+
+def grounding_named(name: str) -> Grounding:
+    if name.lower() not in GROUNDINGS:
+        raise BacError(f"there is no grounding {name!r}. Choose from {', '.join(GROUNDINGS)}.")
+    return GROUNDINGS[name.lower()]

@@ -1,0 +1,35 @@
+"""The words that a model reads."""
+
+import re
+from collections.abc import Mapping
+
+from .groundings import Grounding
+
+# The question comes last, so that everything before it is shared by a shot's requests.
+QA_TEMPLATE = """\
+These images are frames of one video shot, in order. Some of the people in it have a label; the others have none. \
+{grounding}
+{input_boxes_string}
+Answer the question with one word: the person's label ({labels}), or UNIDENTIFIED if that person has no label.
+Question: {question}"""
+
+QUESTION_PLACEHOLDERS = ("question", "questions_string")
+PLACEHOLDERS = ("grounding", "input_boxes_string", "labels", *QUESTION_PLACEHOLDERS)
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+def fill(template: str, values: Mapping[str, str]) -> str:
+    """Fill placeholders in one pass. Every other brace, in the template or in a value, stays as it is."""
+    return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
+
+
+def describe(grounding: Grounding) -> str:
+    """Tells the model where to find the labels."""
+    sentences = []
+    if grounding.drawn:
+        around = {"face": "face", "person": "body"}[grounding.drawn]
+        sentences.append(f"A coloured box around the {around} shows each label.")
+    if grounding.written:
+        whose = {"face": "face", "person": "body"}[grounding.written]
+        sentences.append(f"Below is where each labelled {whose} is, as [ymin,xmin,ymax,xmax] from 0 to 1000.")
+    return " ".join(sentences)

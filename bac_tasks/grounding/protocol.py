@@ -1,0 +1,102 @@
+"""The settings that decide what a model is asked, and the YAML file that changes them."""
+
+import os
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from ..errors import BacError, invalid_fields
+from .prompts import PLACEHOLDER, PLACEHOLDERS, QA_TEMPLATE, QUESTION_PLACEHOLDERS
+
+_LARGEST_FILE = 1 << 20
+
+
+class Decoding(BaseModel):
+    """Greedy unless `temperature` is above 0."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    max_new_tokens: int = Field(4096, ge=1)  # the whole reply, reasoning included
+    answer_tokens: int = Field(32, ge=1)  # all that `--model bac` gives a model that does not reason
+    temperature: float = Field(0.0, ge=0)
+    top_p: float = Field(1.0, gt=0, le=1)
+    top_k: int = Field(0, ge=0)  # 0 keeps every token
+    seed: int = 0
+    until: tuple[str, ...] = ()
+
+
+class Protocol(Decoding):
+    qa_template: str = QA_TEMPLATE
+    frames: int | None = Field(None, ge=1)  # None shows all that a shot holds
+    min_pixels: int = Field(131_072, ge=1)
+    max_pixels: int = Field(524_288, ge=1, le=1 << 25)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _follow_related_settings(cls, given: Any) -> Any:
+        related = {}
+        if given.get("qa_template", QA_TEMPLATE) != QA_TEMPLATE:
+            related["answer_tokens"] = 96  # other templates ask for JSON, which models indent and fence
+        for bound, other, keep in (("min_pixels", "max_pixels", min), ("max_pixels", "min_pixels", max)):
+            if isinstance(given.get(other), int):
+                related[bound] = keep(cls.model_fields[bound].default, given[other])
+        return related | given
+
+    @model_validator(mode="after")
+    def _limits_are_ordered(self) -> Self:
+        if self.min_pixels > self.max_pixels:
+            raise ValueError(f"min_pixels ({self.min_pixels}) is above max_pixels ({self.max_pixels})")
+        return self
+
+    @field_validator("qa_template")
+    @classmethod
+    def _asks_the_question(cls, template: str) -> str:
+        used = PLACEHOLDER.findall(template)
+        if not any(name in used for name in QUESTION_PLACEHOLDERS):
+            raise ValueError("it has neither {questions_string} nor {question}, so the model would not be asked")
+        for name in used:
+            if name not in PLACEHOLDERS and (meant := get_close_matches(name.lower(), PLACEHOLDERS, 1, 0.8)):
+                raise ValueError(f"{{{name}}} is not a placeholder; is it {{{meant[0]}}}?")
+        return template
+
+    @property
+    def decoding(self) -> Decoding:
+        return Decoding(**self.model_dump(include=set(Decoding.model_fields)))
+
+
+def load_protocol(path: str | Path | None = None) -> Protocol:
+    """The protocol in `path`, else in the file that `BAC_PROTOCOL` names, else the default."""
+    path = path or os.environ.get("BAC_PROTOCOL")
+    if path is None:
+        return Protocol()
+    if not path:
+        raise BacError("BAC_PROTOCOL is set but empty. Name a YAML file, or unset it for the default protocol.")
+    path = Path(path).expanduser()
+    try:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise BacError(f"{path}: is over 1 MiB, which no protocol file is")
+        settings = yaml.load(path.read_bytes(), _NoRepeatsLoader) or {}
+    except OSError as error:
+        raise BacError(f"{path}: cannot be read: {error.strerror}") from error
+    except (yaml.YAMLError, RecursionError) as error:
+        raise BacError(f"{path}: is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(settings, dict):
+        raise BacError(f"{path}: must hold `setting: value` lines, such as `frames: 4`")
+    try:
+        return Protocol.model_validate(settings)
+    except ValidationError as error:
+        known = ", ".join(Protocol.model_fields)
+        raise BacError(f"{path}: {invalid_fields(error)}. The settings are: {known}") from error
+
+
+class _NoRepeatsLoader(yaml.SafeLoader):
+    """PyYAML lets the last of two equal keys win without a word."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        if len(mapping) < len(node.value):
+            raise yaml.YAMLError("a setting occurs twice")
+        return mapping

@@ -1,0 +1,115 @@
+"""The one place where a Shot becomes images and text."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from PIL import Image
+
+from ..errors import BacError
+from ..shots import UNIDENTIFIED, Question, Shot
+from ..shots.jpeg import decode_frame
+from ..shots.names import Names
+from ..storage import digest_bytes
+from .drawing import Mark, draw_marks
+from .geometry import Rect, coordinates, fitted_size, person_box, spread
+from .groundings import DEFAULT_GROUNDING, Grounding, Region
+from .prompts import describe, fill
+from .protocol import Protocol
+
+
+class Picture(NamedTuple):
+    """An image exactly as a model gets it, with the digest of its pixels."""
+
+    image: Image.Image
+    digest: str
+
+    @classmethod
+    def of(cls, image: Image.Image) -> Self:
+        return cls(image, f"{image.width}x{image.height}-{digest_bytes(image.tobytes())}")
+
+
+class GroundedShot:
+    """A shot under one grounding and protocol. Text needs no pixels, so frames are drawn only by `pictures`."""
+
+    def __init__(self, shot: Shot, grounding: Grounding, protocol: Protocol) -> None:
+        self.shot, self.grounding, self.protocol = shot, grounding, protocol
+        # Labels come from all the stored frames, so that showing fewer changes no gold answer.
+        self._numbers = {name: number for number, name in enumerate(shot.boxed_subjects(), 1)}
+        self.labels = {name: f"P{number}" for name, number in self._numbers.items()}
+        self.shown = spread(protocol.frames or len(shot.frames), len(shot.frames))
+
+    def prompt(self, question: Question) -> str:
+        text = self.with_labels(question.text)
+        values = {
+            "grounding": describe(self.grounding),
+            "input_boxes_string": self._coordinate_text(),
+            "labels": ", ".join(self.labels.values()) or "there are none",
+            "question": text,
+            "questions_string": f"Q1: {text}",  # each question is asked alone, so it is always the first
+        }
+        return fill(self.protocol.qa_template, values)
+
+    def gold(self, question: Question) -> str:
+        return UNIDENTIFIED if question.answer == UNIDENTIFIED else self.labels[question.answer]
+
+    def with_labels(self, text: str) -> str:
+        """`text` with each name replaced by its label, or by "someone" for a person who has none."""
+        absent = [subject.name for subject in self.shot.subjects if subject.name not in self.labels]
+        try:
+            mentions = list(Names(list(self.labels), absent).mentions(text))
+        except BacError as error:
+            raise BacError(f"shot {self.shot.id}: {error}") from error
+        for start, end, name in reversed(mentions):
+            text = text[:start] + self.labels.get(name, "someone" if start else "Someone") + text[end:]
+        return text
+
+    def pictures(self, images: Sequence[bytes]) -> tuple[Picture, ...]:
+        """The shot's stored `images`, drawn on and scaled."""
+        shot, protocol = self.shot, self.protocol
+        size = fitted_size(shot.width, shot.height, protocol.min_pixels, protocol.max_pixels)
+        pictures = []
+        for position, marks in zip(self.shown, self._marks(self.grounding.drawn), strict=True):
+            try:
+                pixels = decode_frame(images[position], shot.width, shot.height)
+            except BacError as error:
+                raise BacError(f"shot {shot.id}, frame {shot.frames[position].index}: {error}") from error
+            draw_marks(pixels, marks)
+            pictures.append(Picture.of(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC)))
+        return tuple(pictures)
+
+    def _marks(self, region: Region | None) -> list[list[Mark]]:
+        """For each frame shown, its labelled boxes in label order."""
+        if region is None:
+            return [[] for _ in self.shown]
+        people = {subject.name for subject in self.shot.subjects if subject.kind == "person"}
+        boxes = self.shot.subject_boxes()
+        frames = []
+        for position in self.shown:
+            marks = []
+            for name, box in boxes[position].items():
+                rect = Rect(box.x1, box.y1, box.x2, box.y2)
+                if region == "person" and name in people:
+                    rect = person_box(rect)
+                marks.append(Mark(self._numbers[name], rect.clipped(self.shot.width, self.shot.height), region))
+            frames.append(sorted(marks))
+        return frames
+
+    def _coordinate_text(self) -> str:
+        if self.grounding.written is None:
+            return ""
+        lines = []
+        for number, marks in enumerate(self._marks(self.grounding.written), 1):
+            lines.append(f"Frame {number}:")
+            for mark in marks:
+                corners = ",".join(map(str, coordinates(mark.box, self.shot.width, self.shot.height)))
+                lines.append(f"<ref>{mark.label}</ref><box>[{corners}]</box>")
+        return "\n".join(lines)
+
+
+def ground(shot: Shot, grounding: Grounding = DEFAULT_GROUNDING, protocol: Protocol | None = None) -> GroundedShot:
+    protocol = protocol or Protocol()
+    if grounding.written and "{input_boxes_string}" not in protocol.qa_template:
+        raise BacError(
+            f"the protocol's qa_template has no {{input_boxes_string}}, which grounding {grounding.id} needs"
+        )
+    return GroundedShot(shot, grounding, protocol)

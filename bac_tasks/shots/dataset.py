@@ -1,0 +1,116 @@
+"""Reads a dataset: all of a split's Shots at once, their frames only when asked."""
+
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import ValidationError
+
+from ..errors import BacError, first_line, invalid_fields
+from ..storage import digest, read_versioned
+from .manifest import MANIFEST_FILE, Manifest
+from .record import Shot
+from .schema import SHOT_COLUMNS
+
+_HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
+
+
+class ShotDataset:
+    """One split of a dataset folder."""
+
+    def __init__(self, folder: Path, split: str) -> None:
+        self.manifest = read_manifest(folder)
+        self.split = split
+        if split not in self.manifest.splits:
+            raise BacError(f"{folder}: has no {split} split, only {', '.join(self.manifest.splits)}")
+        self.shots: dict[str, Shot] = {}
+        self._places: dict[str, tuple[Path, int, int]] = {}  # file, row group, row
+        self._recent: tuple[tuple[Path, int], pa.ChunkedArray] | None = None
+        self._reading = threading.Lock()
+        summary = self.manifest.splits[split]
+        for file in summary.files:
+            self._read_shots(folder / file)
+        if len(self.shots) != summary.shots:
+            raise BacError(f"{folder}: holds {len(self.shots)} {split} shots, but {MANIFEST_FILE} says {summary.shots}")
+
+    def images(self, shot: Shot) -> list[bytes]:
+        """A shot's frames, as stored."""
+        path, group, row = self._places[shot.id]
+        with self._reading:
+            if self._recent is None or self._recent[0] != (path, group):
+                with _opened(path) as shard:
+                    self._recent = (path, group), shard.read_row_group(group, ["images"], use_threads=False)["images"]
+            images = [image["bytes"] for image in self._recent[1][row].as_py()]
+        if len(images) != len(shot.frames):
+            raise BacError(f"{path}: shot {shot.id} has {len(shot.frames)} frames but {len(images)} images")
+        return images
+
+    @cached_property
+    def benchmark_digest(self) -> str:
+        """Covers ids, boxes, text and gold but no pixels, so that two decoders' imports of one release agree."""
+        return digest(sorted(_benchmark_digest(shot) for shot in self.shots.values()))
+
+    def _read_shots(self, path: Path) -> None:
+        with _opened(path) as shard:
+            for group in range(shard.num_row_groups):
+                for row, fields in enumerate(shard.read_row_group(group, SHOT_COLUMNS, use_threads=False).to_pylist()):
+                    try:
+                        shot = Shot.model_validate(fields)
+                    except ValidationError as error:
+                        raise BacError(f"{path}: shot {fields.get('id')}: {invalid_fields(error)}") from error
+                    if shot.id in self.shots:
+                        raise BacError(f"{path}: shot {shot.id} occurs twice")
+                    self.shots[shot.id] = shot
+                    self._places[shot.id] = path, group, row
+
+
+def open_dataset(source: str | Path, split: str = "test") -> ShotDataset:
+    """Open a split of a dataset folder or of a dataset on the Hub."""
+    return ShotDataset(dataset_folder(source, split), split)
+
+
+def dataset_folder(source: str | Path, split: str = "*") -> Path:
+    """The folder that `source` names, downloading `split` if it is a Hub id."""
+    folder = Path(source).expanduser()
+    if folder.exists():
+        return folder
+    if not _HUB_ID.fullmatch(str(source)) or folder.parent.is_dir():
+        raise BacError(f"{source}: there is no such folder")
+    from huggingface_hub import snapshot_download
+
+    try:
+        wanted = [MANIFEST_FILE, f"data/{split}-*.parquet"]
+        return Path(snapshot_download(str(source), repo_type="dataset", allow_patterns=wanted))
+    except Exception as error:  # the Hub client raises its own, its HTTP library's and the system's errors
+        raise BacError(f"{source}: is neither a folder nor a Hub dataset within reach: {first_line(error)}") from error
+
+
+def read_manifest(folder: Path) -> Manifest:
+    if not (folder / MANIFEST_FILE).is_file():
+        advice = " It looks like the release: run `bac import` on it." if (folder / "shot_captions").is_dir() else ""
+        raise BacError(f"{folder}: is not a BAC dataset, as it has no {MANIFEST_FILE}.{advice}")
+    return read_versioned(folder / MANIFEST_FILE, Manifest)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as shard:
+            yield shard
+    except (OSError, pa.ArrowException) as error:
+        raise BacError(f"{path}: cannot be read: {first_line(error)}") from error
+
+
+def _benchmark_digest(shot: Shot) -> str:
+    # Spelt out field by field, so that a field added to the record leaves published digests as they are.
+    frames = [
+        [frame.index, [[name, box.x1, box.y1, box.x2, box.y2] for name, box in boxes.items()]]
+        for frame, boxes in zip(shot.frames, shot.subject_boxes(), strict=True)
+    ]
+    questions = [[question.id, question.type, question.text, question.answer] for question in shot.questions]
+    return digest([shot.id, shot.movie, shot.width, shot.height, frames, questions, shot.caption])

@@ -1,0 +1,29 @@
+"""Finds the shot that a person means."""
+
+from pathlib import Path
+
+from ..errors import BacError
+from .dataset import ShotDataset, dataset_folder, read_manifest
+from .record import Shot
+
+
+def find_shot(source: str | Path, wanted: str, split: str | None = None) -> tuple[ShotDataset, Shot]:
+    """`wanted` is a number from 0 within the first split, an id, or a part that only one id has."""
+    folder = dataset_folder(source, split or "*")
+    splits = [split] if split else sorted(read_manifest(folder).splits, key=lambda name: name != "test")
+    partial = []
+    for name in splits:
+        dataset = ShotDataset(folder, name)
+        if wanted in dataset.shots:
+            return dataset, dataset.shots[wanted]
+        if wanted.isdecimal():
+            if int(wanted) >= len(dataset.shots):
+                raise BacError(f"{source}: its {name} shots are numbered 0 to {len(dataset.shots) - 1}")
+            return dataset, list(dataset.shots.values())[int(wanted)]
+        partial += [(dataset, shot) for shot in dataset.shots.values() if wanted.casefold() in shot.id.casefold()]
+    if not partial:
+        raise BacError(f"{source}: no shot's id has {wanted!r} in it")
+    if len(partial) > 1:
+        examples = "".join(f"\n  {shot.id}" for _, shot in partial[:10])
+        raise BacError(f"{source}: {len(partial)} shots match {wanted!r}, such as:{examples}")
+    return partial[0]

@@ -1,0 +1,120 @@
+"""The Shot: all that is known about a few frames, apart from their pixels."""
+
+from collections import Counter, defaultdict
+from statistics import fmean
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+UNIDENTIFIED = "UNIDENTIFIED"
+QUESTION_TYPES = ("appearance", "action", "interaction", "position", "object", "posture")
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Subject(_Record):
+    """Someone or something with a name. Only subjects that are boxed in a frame get a label."""
+
+    name: str = Field(min_length=1)
+    role: str | None = None
+    kind: str = "person"  # a person's boxes hold the face; any other kind's hold the whole object
+
+
+class Box(_Record):
+    """Where a subject is in one frame, in pixels of the stored frame, x right and y down."""
+
+    subject: str | None  # None for a face that nobody recognised
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+    track: int | None = None
+    score: float | None = None
+
+    @model_validator(mode="after")
+    def _has_area(self) -> Self:
+        if self.x2 <= self.x1 or self.y2 <= self.y1:
+            raise ValueError(f"the box {[self.x1, self.y1, self.x2, self.y2]} is not [x1, y1, x2, y2] with an area")
+        return self
+
+    @property
+    def area(self) -> float:
+        return (self.x2 - self.x1) * (self.y2 - self.y1)
+
+
+class Frame(_Record):
+    index: int = Field(ge=0)  # counts the clip's decoded frames from 0
+    time: float  # seconds into the clip
+    boxes: tuple[Box, ...] = ()
+
+
+class Question(_Record):
+    id: str
+    type: str = Field(min_length=1)
+    text: str = Field(min_length=1)
+    answer: str  # a subject's full name, or UNIDENTIFIED
+
+
+class Shot(_Record):
+    """One shot. Its text holds real names; grounding turns them into labels."""
+
+    id: str
+    movie: str
+    clip: str
+    index: int
+    start: float
+    end: float
+    fps: float
+    width: int = Field(gt=0)
+    height: int = Field(gt=0)
+    collection: str | None = None
+    video: str | None = None  # as the source names it, never a local path
+    video_frames: int | None = None
+    subjects: tuple[Subject, ...]
+    frames: tuple[Frame, ...] = Field(min_length=1)
+    caption: str | None = None
+    questions: tuple[Question, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        names = [subject.name for subject in self.subjects]
+        for what, values in (("subject", names), ("question id", [question.id for question in self.questions])):
+            if repeated := [value for value, count in Counter(values).items() if count > 1]:
+                raise ValueError(f"the {what} {repeated[0]!r} occurs twice")
+        boxed = self.boxed_subjects()
+        if strangers := [name for name in boxed if name not in names]:
+            raise ValueError(f"{strangers[0]!r} has a box but is not among the subjects")
+        for question in self.questions:
+            if question.answer != UNIDENTIFIED and question.answer not in boxed:
+                raise ValueError(f"the answer to {question.id}, {question.answer!r}, is not boxed in any frame")
+        return self
+
+    def boxed_subjects(self) -> list[str]:
+        """Names in order of first appearance: frame order, then list order."""
+        return list(dict.fromkeys(box.subject for frame in self.frames for box in frame.boxes if box.subject))
+
+    def subject_boxes(self) -> list[dict[str, Box]]:
+        """Each frame's one box per subject. Of a person and their mirror image, the better track stays."""
+        scores: dict[tuple[str | None, int | None], list[float]] = defaultdict(list)
+        for frame in self.frames:
+            for box in frame.boxes:
+                if box.track is not None and box.score is not None:
+                    scores[box.subject, box.track].append(box.score)
+
+        def track_score(box: Box) -> float:
+            return fmean(scores.get((box.subject, box.track), [box.score or 0.0]))
+
+        chosen = []
+        for frame in self.frames:
+            best: dict[str, Box] = {}
+            for box in frame.boxes:
+                if box.subject and (box.subject not in best or track_score(box) > track_score(best[box.subject])):
+                    best[box.subject] = box
+            chosen.append(best)
+        return chosen
+
+    def mean_area(self, name: str) -> float:
+        """A subject's box area in square pixels, averaged over the frames where it is boxed."""
+        return fmean(boxes[name].area for boxes in self.subject_boxes() if name in boxes)

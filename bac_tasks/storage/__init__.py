@@ -1,0 +1,7 @@
+"""Digests, atomic writes and versioned files."""
+
+from .digests import digest, digest_bytes, digest_files
+from .files import atomic_write, cache_folder, read_versioned
+from .staging import StagedFolder
+
+__all__ = ["StagedFolder", "atomic_write", "cache_folder", "digest", "digest_bytes", "digest_files", "read_versioned"]

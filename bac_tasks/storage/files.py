@@ -1,0 +1,55 @@
+"""Single files: written whole or not at all, and read only at a version that we know."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from ..errors import BacError, invalid_fields
+
+Stored = TypeVar("Stored", bound=BaseModel)
+
+
+def cache_folder() -> Path:
+    """Where stored replies and the demo set live."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "bac"
+    return Path(os.environ.get("BAC_CACHE") or default).expanduser()
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is whole and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_versioned(path: Path, kind: type[Stored]) -> Stored:
+    """Read a JSON file whose `format` and `version` must be the defaults that `kind` declares."""
+    name, version = kind.model_fields["format"].default, kind.model_fields["version"].default
+    try:
+        stored = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise BacError(f"{path}: cannot be read as a {name} file: {error}") from error
+    if not isinstance(stored, dict) or stored.get("format") != name:
+        raise BacError(f"{path}: is not a {name} file")
+    if stored.get("version") != version:
+        raise BacError(
+            f"{path}: has {name} version {stored.get('version')}, and this BAC reads version {version}. Upgrade BAC."
+        )
+    try:
+        return kind.model_validate(stored)
+    except ValidationError as error:
+        raise BacError(f"{path}: {invalid_fields(error)}") from error

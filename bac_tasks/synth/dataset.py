@@ -1,0 +1,120 @@
+"""Turns staged scenes into a dataset."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from random import Random
+
+from filelock import FileLock
+from tqdm import tqdm
+
+from .. import __version__
+from ..errors import BacError
+from ..parallel import map_ahead, usable_cores
+from ..shots import Box, DatasetWriter, Frame, Manifest, Provenance, Shot, Subject
+from ..shots.jpeg import encode_frame
+from ..shots.manifest import MANIFEST_FILE
+from ..storage import cache_folder, digest_files
+from .painter import face_box, paint_frame
+from .scene import FRAMES, Scene, invent_movie, stage_scene
+from .text import write_caption, write_questions
+
+UNIDENTIFIED_SHARE = 926 / 3000  # the benchmark's
+_QUESTIONS = 4
+_SHOTS_PER_MOVIE = 62
+_FRAME_STEP, _FPS = 8, 24.0
+_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+
+
+def synthesize(
+    out: Path,
+    shots: int = 200,
+    seed: int = 0,
+    *,
+    test_share: float = 0.25,
+    name: str | None = None,
+    overwrite: bool = False,
+) -> Manifest:
+    """Draw `shots` shots, of which `test_share` form a test split with movies of its own."""
+    if shots < 1 or not 0 <= test_share <= 1:
+        raise BacError(f"there must be at least 1 shot and a test share from 0 to 1, not {shots} and {test_share}")
+    in_test = math.ceil(shots * test_share)
+    with DatasetWriter(out, overwrite=overwrite) as writer, tqdm(total=shots, unit="shot", disable=None) as progress:
+
+        def rows(split: str, movie: int, numbers: range) -> Iterator[tuple[Shot, list[bytes]]]:
+            cores = usable_cores()
+            yield from map_ahead(lambda number: draw_shot(seed, split, movie, number), numbers, cores, 2 * cores)
+
+        for split, count in (("test", in_test), ("train", shots - in_test)):
+            movies = min(count, max(3, round(count / _SHOTS_PER_MOVIE)))
+            for movie in range(movies):
+                numbers = range(movie * count // movies, (movie + 1) * count // movies)
+                recipe = [_drawing_code(), seed, movie, numbers.start, numbers.stop]
+                writer.add(split, recipe, rows(split, movie, numbers))
+                progress.update(len(numbers))
+        description = f"Cartoon shots with exact answers, drawn by BAC {__version__} from seed {seed}."
+        terms = "Nothing in it is real footage or a real person."
+        provenance = Provenance(source="synthetic", description=description, terms=terms, shareable=True)
+        return writer.finish(name or f"synth-{shots}-seed{seed}", provenance)
+
+
+def demo_folder() -> Path:
+    """The built-in demo set, drawn on first use."""
+    folder = cache_folder() / f"demo-{_drawing_code()[:12]}"
+    if not (folder / MANIFEST_FILE).exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):  # the ranks of one run all get here at once
+            if not (folder / MANIFEST_FILE).exists():
+                synthesize(folder, shots=16, test_share=0.5, name="demo")
+    return folder
+
+
+def draw_shot(seed: int, split: str, movie_number: int, number: int) -> tuple[Shot, list[bytes]]:
+    """The `number`th shot of a split. It depends on nothing but the arguments."""
+    shot, scene = invent_shot(seed, split, movie_number, number)
+    return shot, [encode_frame(paint_frame(scene, frame)) for frame in range(FRAMES)]
+
+
+def invent_shot(seed: int, split: str, movie_number: int, number: int) -> tuple[Shot, Scene]:
+    title = f"seed{seed}_{split}_{movie_number:03}"
+    movie = invent_movie(Random(title), title, movie_number)
+    random = Random(f"{title}/{number}")
+    scene = stage_scene(random, movie)
+    # Steps of the golden ratio keep even a small set close to the share, which tossing a coin would not.
+    offset = Random(f"{seed}/{split}").random()
+    steps = range(number * _QUESTIONS, (number + 1) * _QUESTIONS)
+    unidentified = [(offset + step * _GOLDEN_RATIO) % 1 < UNIDENTIFIED_SHARE for step in steps]
+    random.shuffle(unidentified)
+    clip, last_frame = f"{title}_{number:05}", (FRAMES - 1) * _FRAME_STEP
+    shot = Shot(
+        id=f"{title}/{clip}/shot0",
+        movie=title,
+        clip=clip,
+        index=0,
+        start=0,
+        end=round((last_frame + 1) / _FPS, 3),
+        fps=_FPS,
+        width=movie.size[0],
+        height=movie.size[1],
+        subjects=tuple(Subject(name=str(figure.character.name)) for figure in scene.listed),
+        frames=tuple(_frame(scene, frame) for frame in range(FRAMES)),
+        questions=write_questions(random, scene, unidentified),
+        caption=write_caption(random, scene),
+    )
+    return shot, scene
+
+
+def _frame(scene: Scene, frame: int) -> Frame:
+    boxes = tuple(
+        Box(subject=figure.character.name, track=track, score=1.0, **face_box(scene, figure, frame)._asdict())
+        for track, figure in enumerate(scene.listed, 1)
+        if frame in figure.boxed
+    )
+    return Frame(index=frame * _FRAME_STEP, time=round(frame * _FRAME_STEP / _FPS, 3), boxes=boxes)
+
+
+@cache
+def _drawing_code() -> str:
+    """Shots drawn by other code must not be taken for ours, whether in the cache or in a job that resumes."""
+    return digest_files(Path(__file__).parent.glob("*.py"))

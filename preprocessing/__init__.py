@@ -1,0 +1,1 @@
+"""Whatever makes Shots. Installed as `bac_preprocessing`."""

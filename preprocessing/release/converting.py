@@ -1,0 +1,100 @@
+"""Between the release's records and Shots."""
+
+from collections.abc import Iterable
+
+from pydantic import ValidationError
+
+from bac_tasks.errors import BacError, invalid_fields
+from bac_tasks.shots import UNIDENTIFIED, Box, Frame, Question, Shot, Subject
+from bac_tasks.shots.names import Names
+
+from .layout import ReleaseFrame, ReleasePerson, ReleaseQuestion, ReleaseShot, shot_id
+
+
+def to_shot(record: ReleaseShot) -> Shot:
+    """A Shot whose gold answers are full names."""
+    frames = sorted(record.frames, key=lambda frame: frame.frame_order)
+    roles = {person.actor: person.character for frame in frames for person in frame.persons if person.actor}
+    names = Names(list(roles))
+    try:
+        return Shot(
+            id=shot_id(record.movie, record.source_clip, record.shot_index),
+            movie=record.movie,
+            clip=record.source_clip,
+            index=record.shot_index,
+            start=record.shot_start_second,
+            end=record.shot_end_second,
+            fps=record.fps,
+            width=record.frame_width,
+            height=record.frame_height,
+            collection=record.dataset,
+            video=record.video,
+            video_frames=record.total_video_frames,
+            subjects=tuple(Subject(name=name, role=role) for name, role in roles.items()),
+            frames=tuple(_to_frame(frame, record) for frame in frames),
+            caption=record.caption,
+            questions=tuple(_to_question(question, names) for question in record.questions),
+        )
+    except ValidationError as error:
+        raise BacError(invalid_fields(error)) from error
+
+
+def with_mentioned_cast(shot: Shot, cast: Iterable[str]) -> Shot:
+    """Add the actors of the movie whom the text names but no frame boxes, so that their names are hidden too."""
+    present = shot.boxed_subjects()
+    names = Names(present, sorted(name for name in cast if name not in present))
+    absent: dict[str, Subject] = {}
+    for where, text in (("the caption", shot.caption or ""), *((q.id, q.text) for q in shot.questions)):
+        try:
+            absent |= {name: Subject(name=name) for *_, name in names.mentions(text) if name not in present}
+        except BacError as error:
+            raise BacError(f"in {where}, {error}") from error
+    return shot.model_copy(update={"subjects": (*shot.subjects, *absent.values())}) if absent else shot
+
+
+def from_shot(shot: Shot) -> ReleaseShot:
+    roles = {subject.name: subject.role for subject in shot.subjects}
+
+    def person(box: Box) -> ReleasePerson:
+        corners, role = (box.x1, box.y1, box.x2, box.y2), roles.get(box.subject or "")
+        return ReleasePerson(actor=box.subject, character=role, bbox=corners, track_id=box.track, score=box.score)
+
+    return ReleaseShot(
+        movie=shot.movie,
+        source_clip=shot.clip,
+        dataset=shot.collection,
+        video=shot.video,
+        shot_index=shot.index,
+        shot_start_second=shot.start,
+        shot_end_second=shot.end,
+        fps=shot.fps,
+        frame_width=shot.width,
+        frame_height=shot.height,
+        total_video_frames=shot.video_frames,
+        caption=shot.caption,
+        questions=[ReleaseQuestion(id=q.id, type=q.type, question=q.text, answer=q.answer) for q in shot.questions],
+        frames=[
+            ReleaseFrame(frame_order=order, frame_index=f.index, timestamp=f.time, persons=list(map(person, f.boxes)))
+            for order, f in enumerate(shot.frames)
+        ],
+    )
+
+
+def _to_frame(frame: ReleaseFrame, record: ReleaseShot) -> Frame:
+    boxes = []
+    for person in frame.persons:
+        x1, y1, x2, y2 = person.bbox
+        if person.actor and (x2 <= 0 or y2 <= 0 or x1 >= record.frame_width or y1 >= record.frame_height):
+            raise BacError(f"the box {list(person.bbox)} of {person.actor} is outside frame {frame.frame_index}")
+        subject = person.actor or None
+        boxes.append(Box(subject=subject, x1=x1, y1=y1, x2=x2, y2=y2, track=person.track_id, score=person.score))
+    return Frame(index=frame.frame_index, time=frame.timestamp, boxes=tuple(boxes))
+
+
+def _to_question(question: ReleaseQuestion, names: Names) -> Question:
+    try:
+        is_unidentified = question.answer.rstrip(".").upper() == UNIDENTIFIED
+        answer = UNIDENTIFIED if is_unidentified else names.resolve(question.answer)
+    except BacError as error:
+        raise BacError(f"in the answer to {question.id}, {error}") from error
+    return Question(id=question.id, type=question.type.lower(), text=question.question, answer=answer)

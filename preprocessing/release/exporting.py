@@ -1,0 +1,52 @@
+"""Writes a dataset in the release's layout, with its frames as extracted JPEGs."""
+
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+from pydantic import ValidationError
+from tqdm import tqdm
+
+from bac_tasks.errors import BacError, invalid_fields
+from bac_tasks.shots import Manifest, ShotDataset
+from bac_tasks.shots.dataset import dataset_folder, read_manifest
+from bac_tasks.storage import StagedFolder
+
+from .converting import from_shot
+from .layout import ORIGIN_FILE, SHOT_FILE, Origin, frame_file, shot_folder
+
+
+def export_release(source: str | Path, out: Path, *, unpacked: bool = False) -> Manifest:
+    folder = dataset_folder(source)
+    manifest = read_manifest(folder)
+    with StagedFolder(out) as staged:
+        # Copying is as quick as checking what a killed export left, so start clean.
+        shutil.rmtree(staged.path / "shot_captions", ignore_errors=True)
+        for split in manifest.splits:
+            _export_split(ShotDataset(folder, split), staged.path, unpacked)
+        origin = Origin(name=manifest.name, provenance=manifest.provenance, left_out=manifest.left_out)
+        (staged.path / ORIGIN_FILE).write_text(origin.model_dump_json(indent=2), encoding="utf-8")
+        staged.publish()
+    return manifest
+
+
+def _export_split(dataset: ShotDataset, root: Path, unpacked: bool) -> None:
+    lines = []
+    for shot in tqdm(dataset.shots.values(), desc=dataset.split, unit="shot", disable=None):
+        try:
+            record = from_shot(shot).model_dump(exclude=None if shot.questions else {"questions"})
+        except ValidationError as error:
+            raise BacError(f"shot {shot.id}: {invalid_fields(error)}") from error
+        relative = shot_folder(dataset.split, shot.movie, shot.clip, shot.index)
+        (root / relative / "frames").mkdir(parents=True)
+        for frame, image in zip(shot.frames, dataset.images(shot), strict=True):
+            frame_file(root / relative, frame.index).write_bytes(image)
+        if unpacked:
+            (root / relative / SHOT_FILE).write_text(json.dumps(record, indent=2, ensure_ascii=False), encoding="utf-8")
+        else:
+            lines.append(json.dumps({"path": str(relative / SHOT_FILE), **record}, ensure_ascii=False) + "\n")
+    if not unpacked:
+        (root / "shot_captions" / f"{dataset.split}.jsonl.gz").write_bytes(
+            gzip.compress("".join(lines).encode(), mtime=0)
+        )

@@ -19,20 +19,20 @@ class Decoding(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    max_new_tokens: int = Field(4096, ge=1)  # the whole reply, reasoning included
-    answer_tokens: int = Field(32, ge=1)  # all that `--model bac` gives a model that does not reason
-    temperature: float = Field(0.0, ge=0)
-    top_p: float = Field(1.0, gt=0, le=1)
-    top_k: int = Field(0, ge=0)  # 0 keeps every token
+    max_new_tokens: int = Field(default=4096, ge=1)  # the whole reply, reasoning included
+    answer_tokens: int = Field(default=32, ge=1)  # all that `--model bac` gives a model that does not reason
+    temperature: float = Field(default=0.0, ge=0)
+    top_p: float = Field(default=1.0, gt=0, le=1)
+    top_k: int = Field(default=0, ge=0)  # 0 keeps every token
     seed: int = 0
     until: tuple[str, ...] = ()
 
 
 class Protocol(Decoding):
     qa_template: str = QA_TEMPLATE
-    frames: int | None = Field(None, ge=1)  # None shows all that a shot holds
-    min_pixels: int = Field(131_072, ge=1)
-    max_pixels: int = Field(524_288, ge=1, le=1 << 25)
+    frames: int | None = Field(default=None, ge=1)  # None shows all that a shot holds
+    min_pixels: int = Field(default=131_072, ge=1)
+    max_pixels: int = Field(default=524_288, ge=1, le=1 << 25)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,6 +1,7 @@
 """A contact sheet of exactly what a model is given."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -49,6 +50,7 @@ def save_sheet(sheet: Image.Image, path: Path, *, overwrite: bool = False) -> No
 def _paragraphs(view: GroundedShot) -> list[tuple[str, str]]:
     shot = view.shot
     cast = ", ".join(f"{label} is {name}" for name, label in view.labels.items()) or "nobody has a label"
+    cast = unicodedata.normalize("NFKD", cast).encode("ascii", "ignore").decode()  # Pillow's own font has no accents
     paragraphs = [(f"{shot.id}\nGrounding {view.grounding.id}: {cast}\n", _NOTE)]
     if shot.questions:
         paragraphs.append((view.prompt(shot.questions[0]), _INK))

@@ -9,7 +9,7 @@ from ..errors import BacError
 from ..shots import UNIDENTIFIED, Question, Shot
 from ..shots.jpeg import decode_frame
 from ..shots.names import Names
-from ..storage import digest_bytes
+from ..storage import digest, digest_bytes
 from .drawing import Mark, draw_marks
 from .geometry import Rect, coordinates, fitted_size, person_box, spread
 from .groundings import DEFAULT_GROUNDING, Grounding, Region
@@ -48,6 +48,11 @@ class GroundedShot:
             "questions_string": f"Q1: {text}",  # each question is asked alone, so it is always the first
         }
         return fill(self.protocol.qa_template, values)
+
+    @property
+    def prompt_digest(self) -> str:
+        """Covers the words that are the same for every shot."""
+        return digest(fill(self.protocol.qa_template, {"grounding": describe(self.grounding)}))
 
     def gold(self, question: Question) -> str:
         return UNIDENTIFIED if question.answer == UNIDENTIFIED else self.labels[question.answer]

@@ -1,2 +1,68 @@
-def register():
-    return []
+"""The entry point that lmms-eval loads. It imports nothing heavy, and leaves runs without BAC as they are."""
+
+from collections.abc import Callable
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+import wrapt
+
+from . import TASKS_FOLDER
+
+
+def register() -> Any:
+    from lmms_eval.models.registry_v2 import ModelManifest
+
+    _watch_for_tasks()
+    return ModelManifest(model_id="bac", chat_class_path="bac_tasks.harness.backend.BacBackend")
+
+
+@cache
+def _watch_for_tasks() -> None:
+    """lmms-eval has no entry point for tasks, so ours are added when it indexes its own."""
+
+    def wrap(tasks: ModuleType) -> None:
+        wrapt.wrap_function_wrapper(tasks, "TaskManager.initialize_tasks", _index_our_tasks)
+
+    wrapt.register_post_import_hook(wrap, "lmms_eval.tasks")
+
+
+def _index_our_tasks(wrapped: Callable[..., Any], manager: Any, args: Any, kwargs: Any) -> dict[str, Any]:
+    index = wrapped(*args, **kwargs)
+    supervise_runs()
+    if not kwargs.get("include_defaults", True):
+        return index
+    return {**manager._get_task_and_group(str(TASKS_FOLDER)), **index}
+
+
+@cache
+def supervise_runs() -> None:
+    """Put `supervisor` around lmms-eval's two evaluation functions."""
+    wrapt.wrap_function_wrapper("lmms_eval.evaluator", "simple_evaluate", _around_simple_evaluate)
+    wrapt.wrap_function_wrapper("lmms_eval.evaluator", "evaluate", _around_evaluate)
+
+
+def _around_simple_evaluate(wrapped: Callable[..., Any], _: None, args: Any, kwargs: Any) -> Any:
+    ours = {path.stem for path in TASKS_FOLDER.glob("*.yaml")}
+    has_our_tasks = any(isinstance(task, str) and task in ours for task in kwargs.get("tasks") or ())
+    if not has_our_tasks and kwargs.get("model") != "bac":
+        return wrapped(*args, **kwargs)
+    from .supervisor import start_run
+
+    return start_run(wrapped, args, kwargs, has_our_tasks)
+
+
+def _around_evaluate(wrapped: Callable[..., Any], _: None, args: Any, kwargs: Any) -> Any:
+    given = dict(zip(("lm", "task_dict"), args, strict=False)) | kwargs
+    tasks = {name: task for name, task in _leaves(given["task_dict"]) if getattr(task, "is_bac_task", False)}
+    if not tasks:
+        return wrapped(*args, **kwargs)
+    from .supervisor import evaluate
+
+    return evaluate(wrapped, given, tasks)
+
+
+def _leaves(tasks: dict[Any, Any]) -> list[tuple[str, Any]]:
+    return [
+        leaf for name, task in tasks.items() for leaf in (_leaves(task) if isinstance(task, dict) else [(name, task)])
+    ]

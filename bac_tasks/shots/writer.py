@@ -38,7 +38,7 @@ class DatasetWriter:
         self._folder.__exit__()
 
     def add(self, split: str, recipe: object, rows: Iterable[Row]) -> None:
-        """Add a shard. `recipe` is JSON that determines the rows: if an earlier attempt wrote them, they are not read."""
+        """Add a shard. If an earlier attempt wrote one from the same `recipe`, any JSON, `rows` are not read."""
         summary = self._splits.setdefault(split, Split(files=[], shots=0, questions=0, movies=[]))
         file = f"data/{split}-{digest(recipe)[:16]}.parquet"
         path = self._folder.path / file

@@ -1,0 +1,40 @@
+"""What `BAC_DATA` and `BAC_PROTOCOL` ask for. Whatever cannot be read is an error, never a fallback."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+
+from ..errors import BacError
+from ..grounding import Protocol, load_protocol
+from ..shots import ShotDataset
+from ..shots.dataset import dataset_folder
+from ..synth import demo_folder
+
+
+def chosen_inputs() -> tuple[ShotDataset, Protocol]:
+    protocol = load_protocol()
+    dataset = _chosen_dataset()
+    stored = max(len(shot.frames) for shot in dataset.shots.values())
+    if protocol.frames and protocol.frames > stored:
+        raise BacError(
+            f"BAC_PROTOCOL asks for {protocol.frames} frames, but {dataset.manifest.name} has {stored} a shot"
+        )
+    return dataset, protocol.model_copy(update={"frames": protocol.frames or stored})
+
+
+def _chosen_dataset() -> ShotDataset:
+    source = os.environ.get("BAC_DATA")
+    if source is not None and not source.strip():
+        raise BacError("BAC_DATA is set but empty. Name a dataset, or unset it for the demo set.")
+    try:
+        folder = (demo_folder() if source is None else dataset_folder(source, "test")).resolve()
+        files = sorted([*folder.glob("*.json"), *folder.glob("data/*")])
+        return _opened(folder, tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files))
+    except BacError as error:
+        raise BacError(f"BAC_DATA: {error}") from error
+
+
+@lru_cache(maxsize=1)
+def _opened(folder: Path, _state_of_files: object) -> ShotDataset:
+    """The tasks of one run share one reading of the dataset."""
+    return ShotDataset(folder, "test")

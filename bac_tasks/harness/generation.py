@@ -1,0 +1,44 @@
+"""Between the protocol's decoding settings and lmms-eval's `generation_kwargs`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from ..errors import BacError, invalid_fields
+from ..grounding import Decoding
+
+
+def generation_kwargs(decoding: Decoding) -> dict[str, Any]:
+    """Only settings that stock backends know. Without an `until`, lmms-eval would cut at the first blank line."""
+    settings = {
+        "max_new_tokens": decoding.max_new_tokens,
+        "temperature": decoding.temperature,
+        "do_sample": decoding.temperature > 0,
+        "until": list(decoding.until),
+    }
+    if decoding.temperature:
+        settings |= {"top_p": decoding.top_p, "seed": decoding.seed}
+        settings |= {"top_k": decoding.top_k} if decoding.top_k else {}
+    return settings
+
+
+def with_overrides(decoding: Decoding, overrides: Mapping[str, Any]) -> Decoding:
+    """`decoding` as `--gen_kwargs` changes it."""
+    settings = {name: value for name, value in overrides.items() if name in Decoding.model_fields and value is not None}
+    if isinstance(settings.get("until"), str):
+        settings["until"] = [settings["until"]]
+    try:
+        return Decoding(**decoding.model_dump() | settings)
+    except ValidationError as error:
+        raise BacError(f"--gen_kwargs: {invalid_fields(error)}") from error
+
+
+def unknown_settings(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """What `overrides` ask for that a Decoding cannot say."""
+    neutral = {"num_beams": 1, "repetition_penalty": 1}
+    return {
+        name: value
+        for name, value in overrides.items()
+        if name not in (*Decoding.model_fields, "do_sample") and value is not None and value != neutral.get(name)
+    }

@@ -1,0 +1,58 @@
+"""Stands where lmms-eval's response cache does, and so sees each request on its way to the model."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from lmms_eval.api.instance import Instance
+
+from ..runs import Run
+from ..runs.secrets import Secrets
+from .backend import BacBackend
+from .jobs import Job
+from .qa_task import QaTask
+from .ranks import from_all_ranks
+from .stock import StockBackend, describe
+
+
+class Router:
+    """Gets BAC's requests answered and hands every rank's replies to the tasks. Others go their usual way."""
+
+    def __init__(self, tasks: Mapping[str, QaTask], run: Run, secrets: Secrets, harness_cache: Any) -> None:
+        self._tasks, self._run, self._secrets, self._harness_cache = tasks, run, secrets, harness_cache
+
+    def execute(self, backend: Any, kind: str, requests: Sequence[Instance]) -> list[Any]:
+        ours = [request for request in requests if request.task_name in self._tasks]
+        if ours:
+            self._answer(backend, ours)
+        others = iter(self._pass_on(backend, kind, [r for r in requests if r.task_name not in self._tasks]))
+        return [self._text(request) if request.task_name in self._tasks else next(others) for request in requests]
+
+    def _answer(self, backend: Any, requests: Sequence[Instance]) -> None:
+        model = self._run.model
+        # lmms-eval evens out the ranks with copies, which a sharded stock model needs but which are not questions.
+        jobs = [Job(r.task_name, r.doc_id) for r in requests if not r.metadata.get("__padding_only__")]
+        if isinstance(backend, BacBackend):
+            model.loaded = backend.local.facts
+            replies, reused = backend.answer(jobs, self._tasks), backend.local.reused
+        else:
+            model.loaded = self._secrets.hide_in(describe(backend, model.arguments))
+            kept_in = Path(self._harness_cache._cache_root) if self._harness_cache else None
+            stock = StockBackend(backend, model, self._secrets, kept_in)
+            answered = stock.answer(requests, self._tasks)
+            replies, reused = {job: answered[job] for job in jobs}, stock.reused
+        for share, share_reused in from_all_ranks((replies, reused)):
+            self._run.reused_replies += share_reused
+            for job, reply in share.items():
+                self._tasks[job.task].replies[job.number] = reply
+
+    def _pass_on(self, backend: Any, kind: str, requests: list[Instance]) -> list[Any]:
+        if not requests:
+            return []
+        if self._harness_cache is None or isinstance(backend, BacBackend):  # ours has a cache that sees the weights
+            return getattr(backend, kind)(requests)
+        return self._harness_cache.execute(backend, kind, requests)
+
+    def _text(self, request: Instance) -> str:
+        reply = self._tasks[request.task_name].replies.get(request.doc_id)
+        return "" if reply is None else f"[FAILED] {reply.failure}" if reply.failure else reply.text

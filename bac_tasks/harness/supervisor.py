@@ -1,0 +1,147 @@
+"""Sees to it that every evaluation leaves a true record and a true exit code.
+
+lmms-eval logs an exception and exits 0, and has no notion of a failed request or of our standard errors.
+"""
+
+import atexit
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from lmms_eval.utils import simple_parse_args_string
+
+from ..errors import BacError, first_line
+from ..runs import ModelInfo, Run, TaskResult
+from ..runs.secrets import Secrets
+from ..runs.summary import row_name, summarize
+from .environment import chosen_inputs
+from .qa_task import QaTask
+from .ranks import rank
+from .router import Router
+
+
+class _Recording:
+    """A run's record, on disk from the start so that an older run never stands in for one that died."""
+
+    def __init__(self, backend: str, arguments: str | Mapping[str, Any] | None, output: str | None) -> None:
+        try:
+            given = simple_parse_args_string(arguments) if isinstance(arguments, str) else dict(arguments or {})
+        except ValueError:
+            raise BacError("--model_args must be name=value pairs with commas between them") from None
+        self.secrets = Secrets(given)
+        self.run = Run(model=ModelInfo(backend=backend, arguments=self.secrets.hide_in(given)))
+        self._output = Path(output or ".").absolute()
+        self.save()
+
+    def save(self) -> None:
+        if rank() == 0:
+            self.path = self.run.save(self._output)
+
+
+_current: ContextVar[_Recording | None] = ContextVar("bac_recording", default=None)
+_ended: list[tuple[str, bool]] = []  # each run's summary, and whether it is complete
+
+
+def start_run(simple_evaluate: Callable[..., Any], args: Any, options: dict[str, Any], has_our_tasks: bool) -> Any:
+    """Around all of a run, the loading of its model included."""
+    with _exiting_on_error(options.get("cli_args")):
+        if not has_our_tasks:
+            return simple_evaluate(*args, **options)
+        model = options.get("model", args[0] if args else None)
+        name = model if isinstance(model, str) else type(model).__name__
+        tracker = options.get("evaluation_tracker")
+        output = getattr(options.get("cli_args") or tracker, "output_path", None)
+        with _recorded(_Recording(name, options.get("model_args"), output)):
+            chosen_inputs()  # a mistake here should not wait for a large model to load
+            return simple_evaluate(*args, **options)
+
+
+def evaluate(harness_evaluate: Callable[..., Any], options: dict[str, Any], tasks: Mapping[str, QaTask]) -> Any:
+    """Around the asking and scoring."""
+    backend, command = options["lm"], options.get("cli_args")
+    with _exiting_on_error(command):
+        # There is none yet if our tasks came through the user's own group, or from a notebook.
+        recording = _current.get() or _Recording(
+            getattr(command, "model", type(backend).__name__),
+            getattr(command, "model_args", None),
+            getattr(command, "output_path", None),
+        )
+        with _recorded(recording):
+            run = recording.run
+            for task in tasks.values():
+                task.bind(chat=not backend.is_simple)
+            router = Router(tasks, run, recording.secrets, options.get("response_cache"))
+            results = harness_evaluate(**options | {"response_cache": router})
+            if results is None:  # not the first rank
+                return None
+            run.tasks = {name: task.result() for name, task in tasks.items()}
+            failed = sum(result.failed for result in run.tasks.values())
+            run.complete, run.error = not failed, f"{failed} requests failed" if failed else None
+            run.limited = any(result.is_subset for result in run.tasks.values())
+            recording.save()
+            for name, result in run.tasks.items():
+                _fill_row(results, name, result)
+            results["bac_run"] = {"record": str(recording.path), "complete": run.complete}
+            _report(summarize(run, recording.path), run.complete, at_exit=command is not None)
+            return results
+
+
+def _fill_row(results: dict[str, Any], name: str, result: TaskResult) -> None:
+    indent = results["results"][name]["alias"].removesuffix(name)
+    row: dict[str, Any] = {"alias": indent + row_name(name, result)}
+    for metric, estimate in result.metrics.items():
+        row[f"{metric},none"] = estimate.value
+        row[f"{metric}_stderr,none"] = "N/A" if estimate.stderr is None else estimate.stderr
+    row |= {"qa_scored,none": len(result.results) - result.failed, "qa_failed,none": result.failed}
+    results["results"][name] = row
+    directed = (metric for metric in result.metrics if not metric.endswith("spearman"))
+    results["higher_is_better"][name] = {metric: not metric.endswith("invalid") for metric in directed}
+
+
+@contextmanager
+def _recorded(recording: _Recording) -> Iterator[None]:
+    outer = _current.set(recording)
+    try:
+        yield
+    except (Exception, KeyboardInterrupt) as error:
+        recording.run.complete, recording.run.error = False, recording.secrets.hide(first_line(error))
+        recording.save()
+        raise
+    finally:
+        _current.reset(outer)
+
+
+@contextmanager
+def _exiting_on_error(command: object) -> Iterator[None]:
+    """On the command line, only SystemExit gets past lmms-eval. A notebook gets the error itself."""
+    try:
+        yield
+    except Exception as error:
+        if command is None:
+            raise
+        if not isinstance(error, BacError | OSError):
+            traceback.print_exc()
+        raise SystemExit(f"bac: {error}") from error
+
+
+def _report(summary: str, complete: bool, *, at_exit: bool) -> None:
+    if not at_exit:
+        print(summary)
+        return
+    if not _ended:
+        atexit.register(_close)
+    _ended.append((summary, complete))
+
+
+def _close() -> None:
+    """Runs once lmms-eval has saved and printed its own results, which exiting sooner would lose."""
+    for summary, _ in _ended:
+        print(summary, flush=True)
+    if not all(complete for _, complete in _ended):
+        print("bac: the run is incomplete", file=sys.stderr, flush=True)
+        os._exit(1)  # the only way to set the exit code from here

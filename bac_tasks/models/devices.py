@@ -1,0 +1,48 @@
+"""Where a model runs, and at what precision."""
+
+import os
+import platform
+
+import torch
+from torch import nn
+
+from ..errors import BacError
+
+
+def choose_device(requested: str | None) -> torch.device:
+    default = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        device = torch.device(requested or default)
+    except RuntimeError as error:
+        raise BacError(f"{requested!r} is not a device. Use cpu, cuda, cuda:N or mps.") from error
+    if device.type == "cuda" and device.index is None:
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))  # one GPU for each process of a launch
+    no_gpu = device.type == "cuda" and device.index >= torch.cuda.device_count()
+    if no_gpu or (device.type == "mps" and not torch.backends.mps.is_available()):
+        raise BacError(f"the device {device} is not available")
+    return device
+
+
+def choose_dtype(requested: str, device: torch.device) -> torch.dtype:
+    if requested != "auto":
+        return getattr(torch, requested)
+    if device.type == "cuda":  # before compute capability 8, bfloat16 is only emulated
+        return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
+    if device.type == "mps":
+        return torch.bfloat16 if torch.backends.mps.is_macos_or_newer(14, 0) else torch.float16
+    return torch.float32
+
+
+class _OneDnnLinear(nn.Linear):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        if torch.is_grad_enabled() or input.dim() < 2 or not input.numel() or not self.weight.is_cpu:
+            return super().forward(input)
+        return nn.functional.linear(input.contiguous().to_mkldnn(), self.weight, self.bias).to_dense()
+
+
+def use_onednn(model: nn.Module) -> None:
+    """Run float32 linear layers on oneDNN. PyTorch's default on x86 is MKL, which runs AMD CPUs at half speed."""
+    if torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64"):
+        for module in model.modules():
+            if type(module) is nn.Linear and module.weight.is_cpu and module.weight.dtype == torch.float32:
+                module.__class__ = _OneDnnLinear

@@ -1,0 +1,38 @@
+"""What goes to a model and what comes back, whichever backend runs it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..grounding import Decoding, Picture
+from ..storage import digest
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """One user turn: images, then text."""
+
+    pictures: tuple[Picture, ...]
+    text: str
+    decoding: Decoding
+
+    @cached_property
+    def key(self) -> str:
+        """Covers all that the reply depends on, apart from the model."""
+        return digest([[picture.digest for picture in self.pictures], self.text, self.decoding.model_dump()])
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A reply with a `failure` is never scored and never stored."""
+
+    text: str = ""
+    failure: str | None = None
+
+
+def cut_off(text: str, decoding: Decoding) -> Reply:
+    budget = decoding.max_new_tokens
+    return Reply(
+        text,
+        f"the reply ended mid-thought, with a budget of {budget} tokens. Raise it with "
+        f"--gen_kwargs max_new_tokens={4 * budget}, or with `max_new_tokens` in the BAC_PROTOCOL file",
+    )

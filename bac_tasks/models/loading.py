@@ -1,0 +1,80 @@
+"""Loads a model, its processor and its adapter, and refuses weights that do not fit."""
+
+from typing import Any, NamedTuple
+
+import torch
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from ..errors import BacError, first_line
+from .devices import choose_device, choose_dtype
+from .settings import ModelSettings
+from .weights import Weights, locate
+
+
+class LoadedModel(NamedTuple):
+    model: Any
+    processor: Any
+    facts: dict[str, Any]  # all about the model that its replies depend on
+
+
+def load_model(settings: ModelSettings) -> LoadedModel:
+    spread = settings.device_map in ("auto", "balanced", "balanced_low_0", "sequential")
+    device = choose_device(settings.device if spread else settings.device_map or settings.device)
+    dtype = choose_dtype(settings.dtype, device)
+    base = locate(settings.pretrained, settings.revision, "config.json")
+    adapter = locate(settings.adapter, settings.adapter_revision, "adapter_config.json") if settings.adapter else None
+    where = {
+        "revision": settings.revision,
+        "subfolder": base.subfolder,
+        "trust_remote_code": settings.trust_remote_code,
+    }
+    try:
+        model, report = AutoModelForImageTextToText.from_pretrained(
+            base.source,
+            dtype=dtype,
+            device_map=settings.device_map if spread else device,
+            output_loading_info=True,
+            **where,
+        )
+        processor = AutoProcessor.from_pretrained(base.source, **where)
+    except Exception as error:  # transformers passes on the errors of every library under it
+        cause = first_line(error)
+        if "trust_remote_code" in str(error):
+            cause = "it comes with code of its own. If you trust that code, add trust_remote_code=true"
+        raise BacError(f"{settings.pretrained}: cannot be loaded as an image-text model: {cause}") from error
+    if missing := sorted(report["missing_keys"]):
+        raise BacError(f"{settings.pretrained}: lacks {len(missing)} weights, such as {missing[0]}")
+    if not getattr(processor, "chat_template", None):
+        raise BacError(f"{settings.pretrained}: has no processor with a chat template")
+    if adapter:
+        model = _with_adapter(model, adapter, settings)
+    facts = {
+        "family": model.config.model_type,
+        "weights": base.identity,
+        "adapter": adapter.identity if adapter else None,
+        "device": device.type,
+        "dtype": str(dtype).removeprefix("torch."),
+        "tile": settings.tile,
+        "enable_thinking": settings.enable_thinking,
+    }
+    return LoadedModel(model.eval(), processor, facts)
+
+
+def _with_adapter(model: Any, adapter: Weights, settings: ModelSettings) -> Any:
+    from peft import PeftModel
+
+    where = {"subfolder": adapter.subfolder or None, "revision": settings.adapter_revision}
+    try:
+        tuned = PeftModel.from_pretrained(
+            model, adapter.source, strict_adapter_check="error", torch_device="cpu", **where
+        )
+    except Exception as error:
+        cause = " ".join(str(error).split())[:400]
+        raise BacError(f"{settings.adapter}: does not fit {settings.pretrained}: {cause}") from error
+    config = tuned.active_peft_config
+    if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
+        raise BacError(f"{settings.adapter}: adapts the prompt. Only adapters of weights, such as LoRA, can be run.")
+    # Merging is quicker, but in half precision it would round much of a small update away.
+    if model.dtype == torch.float32 and config.peft_type == "LORA":
+        return tuned.merge_and_unload()
+    return tuned.get_base_model()

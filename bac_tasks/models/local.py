@@ -1,0 +1,103 @@
+"""A transformers model that answers requests, remembers its replies, and never takes a failure for one."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import torch
+
+from ..errors import BacError, first_line
+from ..parallel import map_ahead, usable_cores
+from ..storage import cache_folder, digest, digest_files
+from ..versions import software_versions
+from .decoding import Continuation, LogitsObserver, Vocabulary
+from .devices import use_onednn
+from .inputs import InputBuilder
+from .interface import Reply, Request
+from .loading import load_model
+from .paths import PlainPath, SharedPath, Step
+from .settings import ModelSettings
+from .sharing import why_not_shared
+from .store import ReplyStore
+
+Item = TypeVar("Item")
+_log = logging.getLogger(__name__)
+
+
+class _Prepared(NamedTuple):
+    keys: list[str]
+    replies: dict[str, Reply]
+    steps: list[Step]
+    reused: int
+
+
+class LocalModel:
+    def __init__(self, settings: ModelSettings) -> None:
+        self.model, processor, self.facts = load_model(settings)
+        use_onednn(self.model)
+        inputs = InputBuilder(processor, tile=settings.tile, enable_thinking=settings.enable_thinking)
+        self._vocabulary = Vocabulary(self.model, inputs)
+        shared, plain = SharedPath(self.model, inputs, settings.max_batch_size), PlainPath(self.model, inputs)
+        obstacle = why_not_shared(self.model, self._vocabulary, shared, plain)
+        if obstacle:
+            _log.warning(
+                "BAC: %s takes the plain path, one call a question, because %s.", settings.pretrained, obstacle
+            )
+        self._path = plain if obstacle else shared
+        self.facts["path"] = f"plain: {obstacle}" if obstacle else "shared"
+        code = digest_files(Path(__file__).parent.glob("*.py"))
+        self._store = ReplyStore(cache_folder() / "replies" / digest([self.facts, software_versions(), code])[:32])
+        self.reused = 0
+        self.observer: LogitsObserver | None = None  # sees the logits of every token that is generated
+
+    def ask(self, requests: Sequence[Request]) -> list[Reply]:
+        """Answer requests that may share frames, such as one shot's."""
+        return self._run(self._prepare(requests))
+
+    def ask_each(self, items: Iterable[Item], build: Callable[[Item], Sequence[Request]]) -> Iterator[list[Reply]]:
+        """`ask(build(item))` for each item, with the next ones built and prepared while the model works."""
+        workers = 1 if self.model.device.type == "cpu" else min(4, usable_cores())
+        return map(self._run, map_ahead(lambda item: self._prepare(build(item)), items, workers, workers))
+
+    def _prepare(self, requests: Sequence[Request]) -> _Prepared:
+        distinct = {request.key: request for request in requests}
+        replies = {key: reply for key in distinct if (reply := self._store.get(key))}
+        reused = sum(request.key in replies for request in requests)
+        waiting = [
+            Continuation(r, self._vocabulary, self.observer) for key, r in distinct.items() if key not in replies
+        ]
+        try:
+            steps = self._path.prepare(waiting)
+        except Exception as error:
+            steps = []
+            replies |= {continuation.request.key: _failure(error) for continuation in waiting}
+        return _Prepared([request.key for request in requests], replies, steps, reused)
+
+    @torch.inference_mode()
+    def _run(self, prepared: _Prepared) -> list[Reply]:
+        replies = prepared.replies
+        self.reused += prepared.reused
+        for step in prepared.steps:
+            for key, reply in _outcomes(step):
+                self._store.put(key, reply)
+                replies[key] = reply
+        prepared.steps.clear()  # frees the shot's pixels and features before the next is taken
+        return [replies[key] for key in prepared.keys]
+
+
+def _outcomes(step: Step) -> Iterator[tuple[str, Reply]]:
+    """Each request's reply as it ends. If the model breaks, as when memory runs out, the rest have failed."""
+    failure = Reply(failure="the model stopped without a reply")
+    try:
+        for continuation in step.work():
+            if continuation.reply:
+                yield continuation.request.key, continuation.reply
+    except Exception as error:
+        failure = _failure(error)
+    yield from ((c.request.key, failure) for c in step.continuations if c.reply is None)
+
+
+def _failure(error: Exception) -> Reply:
+    _log.debug("A request failed.", exc_info=error)
+    return Reply(failure=str(error) if isinstance(error, BacError) else f"{type(error).__name__}: {first_line(error)}")

@@ -1,0 +1,31 @@
+"""The arguments of `--model bac`."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ..errors import BacError, invalid_fields
+
+
+class ModelSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    pretrained: str = Field(min_length=1)  # a Hub id or a folder
+    revision: str | None = None
+    adapter: str | None = Field(default=None, min_length=1)  # a folder, `owner/name` or `owner/name/subfolder`
+    adapter_revision: str | None = None
+    device: str | None = None
+    device_map: str | None = None
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    trust_remote_code: bool = False
+    tile: bool = False
+    enable_thinking: bool | None = None  # for chat templates that have the switch
+    max_batch_size: int = Field(default=16, ge=1)
+
+    @classmethod
+    def parse(cls, arguments: dict[str, Any]) -> Self:
+        try:
+            return cls.model_validate(arguments)
+        except ValidationError as error:
+            known = ", ".join(cls.model_fields)
+            raise BacError(f"--model_args: {invalid_fields(error)}. The settings are: {known}") from error

@@ -1,0 +1,94 @@
+"""A run: what was evaluated, on what, how, and what came of each question."""
+
+import uuid
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, Field
+
+from ..errors import BacError
+from ..scoring import Estimate, QuestionResult
+from ..shots import Provenance, ShotDataset
+from ..storage import atomic_write, read_versioned
+from ..versions import software_versions
+
+RUNS_FOLDER = "bac_runs"
+
+
+class DatasetInfo(BaseModel):
+    name: str
+    digest: str  # the benchmark digest
+    split: str
+    shots: int
+    questions: int
+    left_out: int  # shots of the source, in any split, that the dataset omits
+    provenance: Provenance
+
+    @classmethod
+    def of(cls, dataset: ShotDataset) -> Self:
+        return cls(
+            name=dataset.manifest.name,
+            digest=dataset.benchmark_digest,
+            split=dataset.split,
+            shots=len(dataset.shots),
+            questions=sum(len(shot.questions) for shot in dataset.shots.values()),
+            left_out=len(dataset.manifest.left_out),
+            provenance=dataset.manifest.provenance,
+        )
+
+
+class ModelInfo(BaseModel):
+    backend: str
+    arguments: dict[str, Any] = {}  # as the user gave them, without secrets
+    loaded: dict[str, Any] = {}  # what the backend made of them: weights, adapter, precision, server
+
+
+class TaskResult(BaseModel):
+    dataset: DatasetInfo
+    grounding: str
+    prompt_digest: str
+    protocol: dict[str, Any]  # with the frame count and decoding that were in force
+    metrics: dict[str, Estimate]
+    results: list[QuestionResult]
+
+    @property
+    def failed(self) -> int:
+        return sum(result.outcome == "failed" for result in self.results)
+
+    @property
+    def is_subset(self) -> bool:
+        return len(self.results) < self.dataset.questions
+
+
+class Run(BaseModel):
+    format: str = "bac-run"
+    version: int = 1
+    id: str = Field(default_factory=lambda: f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:6]}")
+    complete: bool = False  # it ended, and no request failed
+    limited: bool = False  # it asked only some of the questions, as with --limit
+    error: str | None = "the run has not ended"
+    model: ModelInfo
+    versions: dict[str, str] = Field(default_factory=software_versions)
+    reused_replies: int = 0
+    tasks: dict[str, TaskResult] = {}
+
+    def save(self, output: Path) -> Path:
+        path = output / RUNS_FOLDER / f"{self.id}.json"
+        with atomic_write(path) as file:
+            file.write(self.model_dump_json(indent=1).encode())
+        return path
+
+
+def load_run(path: str | Path) -> Run:
+    """Read a run's record, or the record in a folder that holds exactly one."""
+    path = Path(path)
+    if path.is_dir():
+        records = sorted(path.glob("*.json") if path.name == RUNS_FOLDER else path.rglob(f"{RUNS_FOLDER}/*.json"))
+        if not records:
+            raise BacError(f"{path}: holds no BAC run")
+        if len(records) > 1:
+            listed = "".join(f"\n  {record}" for record in records)
+            raise BacError(f"{path}: holds {len(records)} runs. Name one:{listed}")
+        path = records[0]
+    return read_versioned(path, Run)

@@ -10,11 +10,12 @@ QA_TEMPLATE = """\
 These images are frames of one video shot, in order. Some of the people in it have a label; the others have none. \
 {grounding}
 {input_boxes_string}
-Answer the question with one word: the person's label ({labels}), or UNIDENTIFIED if that person has no label.
+The answer is a label, or UNIDENTIFIED if the person asked about has no label. Give only the answer.
+Options: {options}
 Question: {question}"""
 
 QUESTION_PLACEHOLDERS = ("question", "questions_string")
-PLACEHOLDERS = ("grounding", "input_boxes_string", "labels", *QUESTION_PLACEHOLDERS)
+PLACEHOLDERS = ("grounding", "input_boxes_string", "options", *QUESTION_PLACEHOLDERS)
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 

@@ -27,6 +27,13 @@ class Decoding(BaseModel):
     seed: int = 0
     until: tuple[str, ...] = ()
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_no_switch(cls, value: Any) -> Any:
+        if isinstance(value, bool):  # pydantic would take YAML's `yes` for 1
+            raise ValueError("it takes a value, not yes or no")
+        return value
+
 
 class Protocol(Decoding):
     qa_template: str = QA_TEMPLATE

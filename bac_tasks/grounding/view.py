@@ -43,7 +43,7 @@ class GroundedShot:
         values = {
             "grounding": describe(self.grounding),
             "input_boxes_string": self._coordinate_text(),
-            "labels": ", ".join(self.labels.values()) or "there are none",
+            "options": ", ".join([*self.labels.values(), UNIDENTIFIED]),
             "question": text,
             "questions_string": f"Q1: {text}",  # each question is asked alone, so it is always the first
         }

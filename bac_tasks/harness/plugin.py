@@ -43,13 +43,13 @@ def supervise_runs() -> None:
 
 
 def _around_simple_evaluate(wrapped: Callable[..., Any], _: None, args: Any, kwargs: Any) -> Any:
-    ours = {path.stem for path in TASKS_FOLDER.glob("*.yaml")}
-    has_our_tasks = any(isinstance(task, str) and task in ours for task in kwargs.get("tasks") or ())
-    if not has_our_tasks and kwargs.get("model") != "bac":
+    asked = {task for task in kwargs.get("tasks") or () if isinstance(task, str)}
+    ours = asked & {path.stem for path in TASKS_FOLDER.glob("*.yaml")}
+    if not ours and kwargs.get("model") != "bac":
         return wrapped(*args, **kwargs)
     from .supervisor import start_run
 
-    return start_run(wrapped, args, kwargs, has_our_tasks)
+    return start_run(wrapped, args, kwargs, ours)
 
 
 def _around_evaluate(wrapped: Callable[..., Any], _: None, args: Any, kwargs: Any) -> Any:

@@ -18,8 +18,11 @@ from .stock import StockBackend, describe
 class Router:
     """Gets BAC's requests answered and hands every rank's replies to the tasks. Others go their usual way."""
 
-    def __init__(self, tasks: Mapping[str, QaTask], run: Run, secrets: Secrets, harness_cache: Any) -> None:
+    def __init__(
+        self, tasks: Mapping[str, QaTask], run: Run, secrets: Secrets, harness_cache: Any, use_cache: str | None
+    ) -> None:
         self._tasks, self._run, self._secrets, self._harness_cache = tasks, run, secrets, harness_cache
+        self._kept_in = Path(use_cache.removesuffix(".db")) if use_cache else None
 
     def execute(self, backend: Any, kind: str, requests: Sequence[Instance]) -> list[Any]:
         ours = [request for request in requests if request.task_name in self._tasks]
@@ -37,8 +40,7 @@ class Router:
             replies, reused = backend.answer(jobs, self._tasks), backend.local.reused
         else:
             model.loaded = self._secrets.hide_in(describe(backend, model.arguments))
-            kept_in = Path(self._harness_cache._cache_root) if self._harness_cache else None
-            stock = StockBackend(backend, model, self._secrets, kept_in)
+            stock = StockBackend(backend, model, self._secrets, self._kept_in)
             answered = stock.answer(requests, self._tasks)
             replies, reused = {job: answered[job] for job in jobs}, stock.reused
         for share, share_reused in from_all_ranks((replies, reused)):

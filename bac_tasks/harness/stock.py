@@ -26,6 +26,7 @@ _FAILURE_MARKS = ("[LMMS_EVAL_REQUEST_FAILED", "[LMMS_EVAL_BUDGET_EXCEEDED")
 # These catch an error and return "" for it.
 _SILENT_ON_FAILURE = frozenset(
     [
+        "_chat_base",
         "aria",
         "baichuan_omni",
         "claude",
@@ -121,7 +122,7 @@ class StockBackend:
         modules = {kind.__module__.rpartition(".")[2] for kind in type(self._backend).__mro__}
         if not text and not used and modules & _SILENT_ON_FAILURE:
             return Reply(failure="the backend returned nothing, as it does after an error; see its log")
-        return Reply(text)
+        return Reply(text, clipped=spent)
 
 
 def _request_keys(jobs: Sequence[Job], tasks: Mapping[str, QaTask]) -> dict[Job, str]:

@@ -7,7 +7,7 @@ import atexit
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -28,13 +28,16 @@ from .router import Router
 class _Recording:
     """A run's record, on disk from the start so that an older run never stands in for one that died."""
 
-    def __init__(self, backend: str, arguments: str | Mapping[str, Any] | None, output: str | None) -> None:
+    def __init__(
+        self, backend: str, arguments: str | Mapping[str, Any] | None, output: str | None, use_cache: str | None
+    ) -> None:
         try:
             given = simple_parse_args_string(arguments) if isinstance(arguments, str) else dict(arguments or {})
         except ValueError:
             raise BacError("--model_args must be name=value pairs with commas between them") from None
         self.secrets = Secrets(given)
         self.run = Run(model=ModelInfo(backend=backend, arguments=self.secrets.hide_in(given)))
+        self.use_cache = use_cache
         self._output = Path(output or ".").absolute()
         self.save()
 
@@ -47,16 +50,18 @@ _current: ContextVar[_Recording | None] = ContextVar("bac_recording", default=No
 _ended: list[tuple[str, bool]] = []  # each run's summary, and whether it is complete
 
 
-def start_run(simple_evaluate: Callable[..., Any], args: Any, options: dict[str, Any], has_our_tasks: bool) -> Any:
+def start_run(simple_evaluate: Callable[..., Any], args: Any, options: dict[str, Any], ours: Set[str]) -> Any:
     """Around all of a run, the loading of its model included."""
     with _exiting_on_error(options.get("cli_args")):
-        if not has_our_tasks:
+        if not ours:
             return simple_evaluate(*args, **options)
         model = options.get("model", args[0] if args else None)
         name = model if isinstance(model, str) else type(model).__name__
         tracker = options.get("evaluation_tracker")
         output = getattr(options.get("cli_args") or tracker, "output_path", None)
-        with _recorded(_Recording(name, options.get("model_args"), output)):
+        with _recorded(_Recording(name, options.get("model_args"), output, options.get("use_cache"))):
+            if len(ours) == len(options["tasks"]):  # lmms-eval's cache would go unused, yet write down the API key
+                options["use_cache"] = None
             chosen_inputs()  # a mistake here should not wait for a large model to load
             return simple_evaluate(*args, **options)
 
@@ -70,12 +75,13 @@ def evaluate(harness_evaluate: Callable[..., Any], options: dict[str, Any], task
             getattr(command, "model", type(backend).__name__),
             getattr(command, "model_args", None),
             getattr(command, "output_path", None),
+            getattr(options.get("response_cache"), "_cache_root", None),
         )
         with _recorded(recording):
             run = recording.run
             for task in tasks.values():
                 task.bind(chat=not backend.is_simple)
-            router = Router(tasks, run, recording.secrets, options.get("response_cache"))
+            router = Router(tasks, run, recording.secrets, options.get("response_cache"), recording.use_cache)
             results = harness_evaluate(**options | {"response_cache": router})
             if results is None:  # not the first rank
                 return None

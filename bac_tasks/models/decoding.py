@@ -42,7 +42,7 @@ class Continuation:
 
     def step(self, logits: torch.Tensor) -> int:
         """Take the next token."""
-        if self._observer:
+        if self._observer is not None:
             self._observer(self.request, logits)
         self.tokens.append(self._choose(logits.float()))
         self.reply = self._ending()
@@ -58,10 +58,10 @@ class Continuation:
             if ended:
                 return Reply(text.strip())
             unanswered = ends_mid_thought(text) or not without_thoughts(text)
-            return None if not spent else cut_off(text, decoding) if unanswered else Reply(text.strip())
+            return None if not spent else cut_off(text, decoding) if unanswered else Reply(text.strip(), clipped=True)
         stops = [text.index(stop) for stop in decoding.until if stop in text]
         if ended or spent or stops or count >= decoding.answer_tokens:
-            return Reply(text[: min(stops, default=None)].strip())
+            return Reply(text[: min(stops, default=None)].strip(), clipped=not (ended or stops))
         return None
 
     def _choose(self, logits: torch.Tensor) -> int:

@@ -33,6 +33,11 @@ def choose_dtype(requested: str, device: torch.device) -> torch.dtype:
     return torch.float32
 
 
+def frames_at_once(device: torch.device) -> int:
+    """A CPU is quickest with one frame, whose activations fit its caches; a GPU wants several."""
+    return 1 if device.type == "cpu" else 8
+
+
 class _OneDnnLinear(nn.Linear):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         if torch.is_grad_enabled() or input.dim() < 2 or not input.numel() or not self.weight.is_cpu:

@@ -47,11 +47,11 @@ class FrameFeatures:
         for picture in pictures:
             if picture.digest not in self._rows:
                 self._encode(self._waiting[picture.digest])
-        top, *deep = (torch.cat(rows) for rows in zip(*(self._rows[p.digest] for p in pictures), strict=True))
+        top, *deep = map(list, zip(*(self._rows[picture.digest] for picture in pictures), strict=True))
         fields = {name: value for name, value in self._example.items() if name not in _NOT_FEATURES}
-        fields["pooler_output"] = top[None] if isinstance(self._example.pooler_output, torch.Tensor) else [top]
+        fields["pooler_output"] = torch.cat(top)[None] if isinstance(self._example.pooler_output, torch.Tensor) else top
         if deep:
-            fields["deepstack_features"] = [[rows] for rows in deep]
+            fields["deepstack_features"] = deep
         return type(self._example)(**fields)
 
     def _encode(self, batch: FrameBatch) -> None:

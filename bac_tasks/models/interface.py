@@ -27,6 +27,7 @@ class Reply:
 
     text: str = ""
     failure: str | None = None
+    clipped: bool = False  # the model would have gone on, but was not reasoning
 
 
 def cut_off(text: str, decoding: Decoding) -> Reply:

@@ -22,7 +22,9 @@ def load_model(settings: ModelSettings) -> LoadedModel:
     device = choose_device(settings.device if spread else settings.device_map or settings.device)
     dtype = choose_dtype(settings.dtype, device)
     base = locate(settings.pretrained, settings.revision, "config.json")
-    adapter = locate(settings.adapter, settings.adapter_revision, "adapter_config.json") if settings.adapter else None
+    adapter = None
+    if settings.adapter:  # fetched here because peft, offline, cannot find a repository's subfolder
+        adapter = locate(settings.adapter, settings.adapter_revision, "adapter_config.json", fetch="adapter_*")
     where = {
         "revision": settings.revision,
         "subfolder": base.subfolder,
@@ -63,11 +65,8 @@ def load_model(settings: ModelSettings) -> LoadedModel:
 def _with_adapter(model: Any, adapter: Weights, settings: ModelSettings) -> Any:
     from peft import PeftModel
 
-    where = {"subfolder": adapter.subfolder or None, "revision": settings.adapter_revision}
     try:
-        tuned = PeftModel.from_pretrained(
-            model, adapter.source, strict_adapter_check="error", torch_device="cpu", **where
-        )
+        tuned = PeftModel.from_pretrained(model, adapter.source, strict_adapter_check="error", torch_device="cpu")
     except Exception as error:
         cause = " ".join(str(error).split())[:400]
         raise BacError(f"{settings.adapter}: does not fit {settings.pretrained}: {cause}") from error

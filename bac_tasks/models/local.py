@@ -41,9 +41,7 @@ class LocalModel:
         shared, plain = SharedPath(self.model, inputs, settings.max_batch_size), PlainPath(self.model, inputs)
         obstacle = why_not_shared(self.model, self._vocabulary, shared, plain)
         if obstacle:
-            _log.warning(
-                "BAC: %s takes the plain path, one call a question, because %s.", settings.pretrained, obstacle
-            )
+            _log.warning("BAC: %s takes the plain path, one call a question, because %s", settings.pretrained, obstacle)
         self._path = plain if obstacle else shared
         self.facts["path"] = f"plain: {obstacle}" if obstacle else "shared"
         code = digest_files(Path(__file__).parent.glob("*.py"))

@@ -10,6 +10,7 @@ import torch
 from ..errors import BacError
 from ..grounding import Picture
 from .decoding import Continuation
+from .devices import frames_at_once
 from .frame_features import FrameBatch, FrameFeatures, on_device, vision_arguments
 from .inputs import InputBuilder
 from .shared_prefix import Branch, answer_on_shared_prefix
@@ -93,8 +94,7 @@ class SharedPath:
         return answer_on_shared_prefix(self._model, tensors, features, branches, self._batch_size)
 
     def _by_size(self, pictures: Iterable[Picture]) -> Iterator[list[Picture]]:
-        # A CPU is quickest with one frame, whose activations fit its caches; a GPU wants several.
-        most = 1 if self._model.device.type == "cpu" else 8
+        most = frames_at_once(self._model.device)
         sizes = defaultdict(list)
         for picture in pictures:
             sizes[picture.image.size].append(picture)

@@ -17,25 +17,25 @@ class ReplyStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._file = folder / f"{uuid.uuid4().hex}.jsonl"
-        self._texts: dict[str, str] = {}
+        self._replies: dict[str, Reply] = {}
         for path in sorted(folder.glob("*.jsonl")):
             for line in path.read_bytes().splitlines():
                 try:
-                    key, text = json.loads(line)
+                    key, text, clipped = json.loads(line)
                 except ValueError:
                     continue  # a kill cut this line short; its request is asked again
-                self._texts[key] = text
+                self._replies[key] = Reply(text, clipped=clipped)
 
     def get(self, key: str) -> Reply | None:
-        return Reply(self._texts[key]) if key in self._texts else None
+        return self._replies.get(key)
 
     def put(self, key: str, reply: Reply) -> None:
-        if reply.failure or key in self._texts:
+        if reply.failure or key in self._replies:
             return
         self._folder.mkdir(parents=True, exist_ok=True)
         with self._file.open("a", encoding="ascii") as file:
-            file.write(json.dumps([key, reply.text]) + "\n")
-        self._texts[key] = reply.text
+            file.write(json.dumps([key, reply.text, reply.clipped]) + "\n")
+        self._replies[key] = reply
 
     def delete(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)

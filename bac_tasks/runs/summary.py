@@ -41,8 +41,10 @@ def summarize(run: Run, path: Path) -> str:
     rows.insert(1, ["-" * width for width in widths])
     lines = [f"| {' | '.join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))} |" for row in rows]
     lines.append("Percentages, ± one standard error clustered by shot.")
+    if clipped := sum(result.clipped for task in run.tasks.values() for result in task.results):
+        lines.append(f"Replies stopped at the token limit (answer_tokens or max_new_tokens in BAC_PROTOCOL): {clipped}")
     if run.reused_replies:
-        lines.append(f"{run.reused_replies} replies were stored by an earlier run and not asked again.")
+        lines.append(f"Replies kept from an earlier run, and not asked again: {run.reused_replies}")
     lines.append(f"Run record: {path}")
     if not run.complete:
         causes = Counter(result.failure for task in run.tasks.values() for result in task.results if result.failure)

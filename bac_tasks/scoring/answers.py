@@ -17,7 +17,8 @@ _MARKED = [
     for pattern in (
         r"""["']answer["']\s*:\s*(\[[^\]]{0,200}\]?|"[^"]{0,500}"?|[^,}\n]{0,200})""",
         r"<answer>([^<]{0,500})|\\boxed\{+([^}]{0,200})",
-        r"\banswer(?:\s+to\s+[^.:\n]{1,200}?)?\s*(?:(?:is|would be|should be|must be)\b\s*:?|[:=])\s*([^\n]{0,300})",
+        r"\banswer(?:\s+to\s+[^.:\n]{1,200}?)?\s*(?:(?:is|would be|should be|must be)\b\s*:?|[:=])"
+        r"\s*(?=([^\n]{0,300}))",
     )
 ]
 _OR = r"\s*(?:,\s*)?(?:\band/or\b|\b(?:or|and|nor)\b|[/&|])\s*(?:(?:maybe|possibly|perhaps|else)\s+)?"
@@ -89,4 +90,6 @@ def _candidates(text: str, asked_about: set[str]) -> set[str]:
     offered = set(_ANY_LABEL.findall(_LANDMARK.sub(" ; ", text)))
     if _SECOND_THOUGHTS.search(text):
         return offered
-    return offered - asked_about or offered
+    if offered and offered <= asked_about:  # it repeats the question, so what it adds is its answer
+        return set(_ANY_LABEL.findall(text)) - asked_about or offered
+    return offered - asked_about

@@ -29,6 +29,7 @@ class QuestionResult(BaseModel, frozen=True):
     answer: str | None
     outcome: Literal["right", "wrong", "invalid", "failed"]
     failure: str | None = None
+    clipped: bool = False  # the reply was stopped at its token limit
 
 
 def score_question(view: GroundedShot, question: Question, reply: Reply) -> QuestionResult:
@@ -46,6 +47,7 @@ def score_question(view: GroundedShot, question: Question, reply: Reply) -> Ques
         answer=answer,
         outcome="failed" if reply.failure else "invalid" if answer is None else "right" if answer == gold else "wrong",
         failure=reply.failure,
+        clipped=reply.clipped,
     )
 
 

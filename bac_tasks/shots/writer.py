@@ -25,7 +25,7 @@ class DatasetWriter:
     def __init__(self, out: Path, *, overwrite: bool = False, batch_bytes: int = 4 << 20) -> None:
         if not overwrite and (out / MANIFEST_FILE).exists():
             raise BacError(f"{out}: already holds a dataset. Pass --overwrite to replace it.")
-        self._folder = StagedFolder(out, replaces=MANIFEST_FILE if overwrite else None)
+        self._folder = StagedFolder(out, replaces={MANIFEST_FILE, "README.md", "data"} if overwrite else set())
         self._batch_bytes = batch_bytes
         self._splits: dict[str, Split] = {}
         self.left_out: list[LeftOut] = []

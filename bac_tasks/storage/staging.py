@@ -2,6 +2,7 @@
 
 import shutil
 import uuid
+from collections.abc import Set
 from pathlib import Path
 from typing import Self
 
@@ -13,10 +14,10 @@ from ..errors import BacError
 class StagedFolder:
     """Builds `target` in a hidden folder beside it, which outlives a kill so that the job can resume.
 
-    With `replaces`, a target that holds a file of that name is replaced. No other folder ever is.
+    A target whose entries are exactly `replaces` is replaced. No other folder ever is.
     """
 
-    def __init__(self, target: Path, *, replaces: str | None = None) -> None:
+    def __init__(self, target: Path, *, replaces: Set[str] = frozenset()) -> None:
         self.target = target.resolve()
         self.path = self.target.with_name(f".{self.target.name}.partial")
         self._replaces = replaces
@@ -46,9 +47,11 @@ class StagedFolder:
     def _refuse_to_destroy(self) -> None:
         if self.target == Path.cwd():
             raise BacError(f"{self.target}: is the current folder. Name a new folder.")
-        if not self.target.exists() or (self.target.is_dir() and not any(self.target.iterdir())):
-            return
-        if self._replaces is None:
+        if self.target.is_file():
+            raise BacError(f"{self.target}: is a file. Name a new folder.")
+        entries = {entry.name for entry in self.target.glob("*")} - {".DS_Store"}
+        if entries and not self._replaces:
             raise BacError(f"{self.target}: exists and is not empty. Name a new folder.")
-        if not (self.target / self._replaces).is_file():
-            raise BacError(f"{self.target}: has no {self._replaces}, so BAC did not write it and will not replace it")
+        if entries and entries != self._replaces:
+            foreign = min(entries - self._replaces or entries)
+            raise BacError(f"{self.target}: BAC will not replace it, since it did not write {foreign} there")

@@ -87,6 +87,8 @@ def invent_shot(seed: int, split: str, movie_number: int, number: int) -> tuple[
     unidentified = [(offset + step * _GOLDEN_RATIO) % 1 < UNIDENTIFIED_SHARE for step in steps]
     random.shuffle(unidentified)
     clip, last_frame = f"{title}_{number:05}", (FRAMES - 1) * _FRAME_STEP
+    frames = tuple(_frame(scene, frame) for frame in range(FRAMES))
+    names = dict.fromkeys(box.subject for frame in frames for box in frame.boxes if box.subject)
     shot = Shot(
         id=f"{title}/{clip}/shot0",
         movie=title,
@@ -97,8 +99,8 @@ def invent_shot(seed: int, split: str, movie_number: int, number: int) -> tuple[
         fps=_FPS,
         width=movie.size[0],
         height=movie.size[1],
-        subjects=tuple(Subject(name=str(figure.character.name)) for figure in scene.listed),
-        frames=tuple(_frame(scene, frame) for frame in range(FRAMES)),
+        subjects=tuple(Subject(name=name) for name in names),
+        frames=frames,
         questions=write_questions(random, scene, unidentified),
         caption=write_caption(random, scene),
     )

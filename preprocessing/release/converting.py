@@ -53,6 +53,8 @@ def with_mentioned_cast(shot: Shot, cast: Iterable[str]) -> Shot:
 
 
 def from_shot(shot: Shot) -> ReleaseShot:
+    if kinds := {subject.kind for subject in shot.subjects} - {"person"}:
+        raise BacError(f"shot {shot.id}: has a {min(kinds)}, and the release's layout holds only faces")
     roles = {subject.name: subject.role for subject in shot.subjects}
 
     def person(box: Box) -> ReleasePerson:

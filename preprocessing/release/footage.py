@@ -1,4 +1,7 @@
-"""Finds a release shot's pixels: in JPEGs that the user extracted, else in the clip."""
+"""Finds a release shot's pixels: in JPEGs that the user extracted, else in the clip.
+
+Messages name files without their local folders, since a dataset records why a shot was left out.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -27,7 +30,9 @@ def find_source(shot: Shot, split: str, root: Path, videos: Path) -> Source:
         if place.is_file():
             return place
     missing = next(still for still in stills if not still.is_file())
-    raise BacError(f"the video {places[0]} is missing, and so is the frame {missing.relative_to(folder)}")
+    raise BacError(
+        f"the video {places[0].relative_to(videos)} is missing, and so is the frame {missing.relative_to(folder)}"
+    )
 
 
 def fingerprint(source: Source) -> list[tuple[int, int]]:
@@ -46,14 +51,14 @@ def read_clip(shots: Sequence[tuple[Shot, Source]]) -> list[Row]:
             for index, image in read_frames(video, wanted):
                 frames[video, index] = image.size, encode_frame(image)
         except BacError as error:
-            failures[video] = str(error)
+            failures[video] = str(error).replace(str(video), video.name)
 
     def from_video(shot: Shot, video: Path, index: int) -> bytes:
         if (video, index) not in frames:
             raise BacError(f"frame {index} is past the end: {failures[video]}")
         (width, height), image = frames[video, index]
         if (width, height) != (shot.width, shot.height):
-            raise BacError(f"{video}: is {width}x{height}, but the boxes are for {shot.width}x{shot.height}")
+            raise BacError(f"{video.name}: is {width}x{height}, but the boxes are for {shot.width}x{shot.height}")
         return image
 
     rows: list[Row] = []
@@ -73,5 +78,5 @@ def _from_still(shot: Shot, still: Path) -> bytes:
         image = still.read_bytes()
         decode_frame(image, shot.width, shot.height)
     except (BacError, OSError) as error:
-        raise BacError(f"{still}: {error}") from error
+        raise BacError(f"frames/{still.name}: {getattr(error, 'strerror', error)}") from error
     return image

@@ -29,11 +29,11 @@ _RELEASE = Provenance(
 
 
 class BadShots(BacError):
-    def __init__(self, release: Path, problems: Sequence[LeftOut]) -> None:
+    def __init__(self, release: Path, videos: Path, problems: Sequence[LeftOut]) -> None:
         self.problems = problems
         listed = "".join(f"\n  {problem.shot}: {problem.reason}" for problem in problems)
         super().__init__(
-            f"{release}: these shots cannot be imported:{listed}\n"
+            f"{release}, with videos in {videos}: these shots cannot be imported:{listed}\n"
             f"Mend them and run this again, or pass --skip-bad-shots to leave out these {len(problems)}."
         )
 
@@ -53,6 +53,7 @@ def import_release(
     root = release_root(release)
     if videos and not videos.is_dir():
         raise BacError(f"{videos}: there is no such folder")
+    videos = videos or root / "videos"
     if workers is not None and workers < 1:
         raise BacError(f"there must be at least 1 worker, not {workers}")
     splits = release_splits(root)
@@ -65,9 +66,9 @@ def import_release(
 
     # All that can be checked without decoding is checked first.
     problems: list[LeftOut] = []
-    plan = {part: _plan(root, part, videos or root / "videos", problems) for part in ([split] if split else splits)}
+    plan = {part: _plan(root, part, videos, problems) for part in ([split] if split else splits)}
     if problems and not skip_bad_shots:
-        raise BadShots(release, problems)
+        raise BadShots(release, videos, problems)
 
     total = sum(map(len, plan.values()))
     with writer, tqdm(total=total, unit="clip", disable=None) as progress:
@@ -79,7 +80,7 @@ def import_release(
                 writer.add(part, recipe, _rows(shard, workers or usable_cores(), progress))
                 progress.update(done - progress.n)
         if writer.left_out and not skip_bad_shots:
-            raise BadShots(release, writer.left_out)
+            raise BadShots(release, videos, writer.left_out)
         writer.left_out[:0] = [*origin.left_out, *problems]
         return writer.finish(name or origin.name, origin.provenance)
 

@@ -50,7 +50,7 @@ class ReleaseQuestion(_Entry):
 class ReleaseShot(_Entry):
     movie: FolderName
     source_clip: FolderName
-    dataset: str | None = None
+    dataset: FolderName | None = None
     video: str | None = None
     shot_index: int
     shot_start_second: float

@@ -1,0 +1,152 @@
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bac_tasks.scoring import parse_answer
+
+LABELS = ["P1", "P2", "P3"]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "P2",
+        " p2.\n",
+        "**P2**",
+        "`P2`",
+        "_P2_",
+        '"P2"',
+        "(P2)",
+        "<ref>P2</ref>",
+        "<ref>P2</ref><box>[1,2,3,4]</box>",
+        "Answer: P2",
+        "**Answer:** P2",
+        "### Answer:\n\nP2",
+        "Q1: P2",
+        "The answer is P2.",
+        r"\boxed{\text{P2}}",
+        "<answer>P2</answer>",
+        '{"answer": "P2"}',
+        "{'answer': 'p2'}",
+        '```json\n{"answers": [{"id": "Q1", "answer": "P2"}]}\n```',
+        '{"reason": "P1 sits and P3 lies", "answer": "P2"}',
+        '{"answers": [{"id": "Q1", "answer": "P2',
+        "<think>P1? Or P3? The answer is P1.</think>\n\nP2",
+        "P1 has no hat, the answer is P3, hmm.</think>P2",
+        "<THINK>P1</THINK> P2",
+        "[THINK]P1[/THINK]P2",
+        "Not P1. The answer is P2.",
+        "not P1 but P2",
+        "It isn't P1, it's P2.",
+        "P2, not P1",
+        "P2 rather than P1",
+        "Neither P1 nor P3. It is P2.",
+        "P1 is not wearing a hat. P2 is.",
+        "The answer is not P1. It is P2.",
+        "The answer is P1. Wait, no. Final answer: P2",
+        "The answer is P2 because P1 is seated.",
+        "P1 sits. P3 lies down. So the answer is P2. P2 stands.",
+        "The answer to the question is P2, as P1 does not stand.",
+        "P2\n\nP1 is wearing blue.",
+        "P2 (the man behind P1)",
+        "P2 is standing behind P1.",
+        "The person on P1's left is P2.",
+        "P2 stands next to an unidentified person.",
+        "P2, P2",
+    ],
+)
+def test_replies_that_say_p2(reply):
+    assert parse_answer(reply, LABELS) == "P2"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "UNIDENTIFIED",
+        "unidentified.",
+        "An unidentified person.",
+        '{"answer": "Unidentified"}',
+        "It is not P1 or P2, so UNIDENTIFIED.",
+        "Not P1, P2, or P3: UNIDENTIFIED",
+        "The man behind P1 is unidentified.",
+    ],
+)
+def test_replies_that_say_unidentified(reply):
+    assert parse_answer(reply, LABELS) == "UNIDENTIFIED"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "",
+        " \n",
+        "P4",
+        "P10",
+        "P0",
+        "MP3",
+        "P1 or P2",
+        "P1 and P2",
+        "P1/P2",
+        "P1, P2",
+        "P1\nP2",
+        "P1 or P9",
+        "P1 or UNIDENTIFIED",
+        "P1 (or maybe P2)",
+        "P1. Or P2.",
+        "P1. Actually, P2 fits better.",
+        "Either P1 or P2.",
+        "The answer is P1 or P2.",
+        "The answer is P1. Or maybe P2.",
+        "The answer is P4, like P1 said.",
+        '{"answer": ["P1", "P2"]}',
+        '{"answer": "", "note": "P1"}',
+        '{"answers": [{"id": "Q1", "answer": "P1"}, {"id": "Q2", "answer": "P2"}]}',
+        "P1 wears red, while P2 wears blue.",
+        "Not P1.",
+        "The man behind P1.",
+        "I don't know.",
+        "unknown",
+        "Person 1",
+        "<think>It is P1.</think>",
+        "<think>It is P1, unless",
+    ],
+)
+def test_invalid_replies(reply):
+    assert parse_answer(reply, LABELS) is None
+
+
+def test_p10_is_not_p1():
+    labels = [f"P{number}" for number in range(1, 11)]
+    assert parse_answer("P10", labels) == "P10"
+
+
+def test_a_label_repeated_from_the_question_is_not_the_answer():
+    question = "Who is P1 talking to?"
+    assert parse_answer("P1 is talking to P2.", LABELS, question) == "P2"
+    assert parse_answer("P1 is looking at P2.", LABELS, question) == "P2"
+    assert parse_answer("P1", LABELS, question) == "P1"
+    assert parse_answer("P1 or P2", LABELS, question) is None
+    assert parse_answer("P2 is taller than P1.", LABELS, "Who is taller, P1 or P2?") == "P2"
+
+
+@given(st.lists(st.sampled_from([*LABELS, "P7", "or", "not", "answer is", "<think>", "</think>", ".", '"', "\n"])))
+def test_an_answer_is_always_one_that_the_reply_has_and_the_shot_allows(words):
+    answer = parse_answer(" ".join(words), LABELS)
+    assert answer is None or (answer in LABELS and answer in words)
+
+
+@given(st.text().filter(lambda text: "think" not in text.lower()), st.sampled_from(LABELS))
+def test_nothing_in_a_thought_changes_the_answer(thought, label):
+    assert parse_answer(f"<think>{thought} P1 P2 P3</think>{label}", LABELS) == label
+
+
+@pytest.mark.parametrize(
+    "loop", ["P1 ", "P1, ", " ", "\n", "not ", "not P1, ", "answer ", "answer is ", "P1 (", "<think>"]
+)
+def test_a_model_stuck_in_a_loop_does_not_hang_the_parser(loop):
+    started = time.process_time()
+    parse_answer(f"P1 {loop * 50_000}.", LABELS)
+    parse_answer(f"x P1 answer {loop * (19_000 // len(loop))}.", LABELS)
+    assert time.process_time() - started < 20  # a pattern that backtracks takes hours

@@ -1,0 +1,77 @@
+from pathlib import Path
+
+import pytest
+
+from bac_tasks.errors import BacError
+from bac_tasks.grounding import GROUNDINGS, Protocol, ground, load_protocol
+from tests.support.shots import box, make_shot
+
+SHOT = make_shot([box("Ann Lee", 40, 80, 120, 200)], questions=[("Who holds {question} up to Ann?", "UNIDENTIFIED")])
+
+
+def loaded(content):
+    path = Path("protocol.yaml")
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_protocol(path)
+
+
+def test_the_default_is_greedy_with_the_papers_pixel_limits():
+    protocol = load_protocol()
+    assert (protocol.temperature, protocol.min_pixels, protocol.max_pixels) == (0, 131_072, 524_288)
+
+
+def test_a_template_with_the_authors_placeholders_and_other_braces():
+    protocol = loaded(
+        'qa_template: |-\n  {input_boxes_string}\n  {questions_string}\n  {"answers": [{"id": "Q1"}]} {x}'
+    )
+    assert ground(SHOT, protocol=protocol).prompt(SHOT.questions[0]) == (
+        "Frame 1:\n<ref>P1</ref><box>[200,100,500,300]</box>\n"
+        'Q1: Who holds {question} up to P1?\n{"answers": [{"id": "Q1"}]} {x}'
+    )
+    assert protocol.answer_tokens > Protocol().answer_tokens  # room for the JSON
+    assert ground(SHOT, protocol=protocol).prompt_digest != ground(SHOT).prompt_digest
+
+
+def test_a_template_without_coordinates_is_refused_for_groundings_that_need_them():
+    protocol = loaded('qa_template: "{question}"')
+    assert ground(SHOT, GROUNDINGS["fvb"], protocol).prompt(SHOT.questions[0]).startswith("Who")
+    with pytest.raises(BacError, match="input_boxes_string"):
+        ground(SHOT, GROUNDINGS["ftc"], protocol)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_files_as_windows_saves_them(encoding):
+    text = "# réglages\r\nframes: 4\r\nmax_pixels: 65_536\r\ntemperature: .2\r\n"
+    assert loaded(text.encode(encoding)) == Protocol(frames=4, min_pixels=65_536, max_pixels=65_536, temperature=0.2)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("frame: 4", "frame: no such setting"),
+        ("frames: 0", "frames"),
+        ("frames: yes", "frames"),
+        ("frames: 4\nframes: 2", "twice"),
+        ("temperature: 0,2", "temperature"),
+        ("min_pixels: 9\nmax_pixels: 4", "above max_pixels"),
+        ("qa_template: Who?", "would not be asked"),
+        ('qa_template: "{input_box_string} {question}"', "is it {input_boxes_string}"),
+        ("- frames", "setting: value"),
+        ("frames: [", "not valid YAML"),
+        ("a: " + "[" * 5000, "not valid YAML"),
+        (b"frames: \xe9", "not valid YAML"),
+        ("#" * 2_000_000, "over 1 MiB"),
+    ],
+    ids=lambda value: repr(value[:24]),
+)
+def test_a_bad_file_is_named_with_its_cause(content, cause):
+    with pytest.raises(BacError, match=r"^protocol\.yaml: ") as error:
+        loaded(content)
+    assert cause in str(error.value)
+
+
+@pytest.mark.parametrize("value", ["missing.yaml", ""])
+def test_a_setting_that_cannot_be_read_is_no_default(value, monkeypatch):
+    monkeypatch.setenv("BAC_PROTOCOL", value)
+    with pytest.raises(BacError):
+        load_protocol()

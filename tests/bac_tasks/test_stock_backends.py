@@ -1,0 +1,172 @@
+"""The tasks under lmms-eval's own backends."""
+
+import base64
+import io
+import json
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from bac_tasks.grounding import ground, load_protocol
+from bac_tasks.shots import UNIDENTIFIED, open_dataset
+from tests.support.harness import evaluate, gold_by_prompt
+from tests.support.server import serving, text_of
+from tests.support.shots import box, make_shot, write_dataset
+
+pytestmark = pytest.mark.usefixtures("small_run")
+
+
+def outcomes(record):
+    return [result.outcome for result in record.tasks["bac_qa"].results]
+
+
+def images_of(request):
+    urls = [part["image_url"]["url"] for part in request["messages"][-1]["content"] if part["type"] == "image_url"]
+    return [Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).tobytes() for url in urls]
+
+
+@pytest.mark.parametrize("simple", [False, True])
+def test_openai_gets_each_shots_own_frames_and_an_oracle_scores_100(simple, drawn):
+    gold = gold_by_prompt(drawn)
+    with serving(lambda text: f"Let me see.\n\n{gold[text]}") as server:
+        results, record = evaluate("openai", server.model_args(), force_simple=simple)
+    assert results["results"]["bac_qa"]["qa_overall,none"] == 100
+    assert record.complete
+    dataset, expected = open_dataset(drawn), {}
+    for shot in dataset.shots.values():
+        view = ground(shot, protocol=load_protocol())
+        frames = [picture.image.tobytes() for picture in view.pictures(dataset.images(shot))]
+        expected |= {view.prompt(question): frames for question in shot.questions}
+    assert {text_of(request): images_of(request) for request in server.requests} == expected
+    assert all(request["temperature"] == 0 for request in server.requests)
+
+
+def test_a_shots_requests_are_the_same_bytes_up_to_the_question(drawn):
+    with serving(lambda _: "P1") as server:
+        evaluate("openai", server.model_args())
+    starts = {json.dumps(request["messages"]).rpartition("Question: ")[0] for request in server.requests}
+    assert (len(server.requests), len(starts)) == (12, 3)
+    names = [word for shot in open_dataset(drawn).shots.values() for s in shot.subjects for word in s.name.split()]
+    assert not any(name in text for name in names for text in server.texts())
+
+
+@pytest.mark.parametrize("simple", [False, True])
+def test_qwen3_vl(simple, tiny):
+    pytest.importorskip("decord")
+    _, record = evaluate("qwen3_vl", f"pretrained={tiny('qwen3_vl')},device=cpu,device_map=cpu", force_simple=simple)
+    assert (record.complete, len(outcomes(record))) == (True, 12)
+    assert len({result.reply for result in record.tasks["bac_qa"].results}) > 1
+
+
+def test_the_papers_counts_give_the_papers_figures(monkeypatch, small_run):
+    # 2,074 named questions with 1,947 right, and 926 unidentified with 849 right, dealt over 750 shots.
+    plan = [("Ann Lee", "P1")] * 1947 + [("Ann Lee", "P2")] * 100 + [("Ann Lee", "no idea")] * 27
+    plan += [(UNIDENTIFIED, UNIDENTIFIED)] * 849 + [(UNIDENTIFIED, "P1")] * 77
+    shots = [
+        make_shot(
+            [box("Ann Lee", 1, 1, 9, 9), box("Bob Orr", 9, 1, 15, 9)],
+            questions=[(f"Who is number {number}?", plan[number][0]) for number in range(shot, 3000, 750)],
+            id=f"movie{shot % 12}/clip{shot}/shot0",
+            size=(16, 16),
+        )
+        for shot in range(750)
+    ]
+    monkeypatch.setenv("BAC_DATA", str(write_dataset(Path("paper"), shots)))
+    small_run.write_text("max_pixels: 256")
+    with serving(lambda text: plan[int(text.rpartition(" ")[2].rstrip("?"))][1]) as server:
+        row = evaluate("openai", server.model_args(), log_samples=False)[0]["results"]["bac_qa"]
+    figures = [f"{row[f'qa_{name},none']:.2f}" for name in ("overall", "named", "unid", "mean", "invalid")]
+    assert figures == ["93.20", "93.88", "91.68", "92.78", "0.90"]
+    assert 0 < row["qa_overall_stderr,none"] < 1
+
+
+@pytest.mark.parametrize("options", [{}, {"use_cache": "harness-cache"}])
+def test_failed_requests_are_no_score_and_a_rerun_asks_only_for_them(options, drawn):
+    gold = gold_by_prompt(drawn)
+    broken = set(list(gold)[::4])
+    with serving(lambda text: 400 if text in broken else gold[text]) as server:
+        results, record = evaluate("openai", server.model_args("a-very-secret-key"), **options)
+        row = results["results"]["bac_qa"]
+        assert (record.complete, row["qa_failed,none"], row["qa_scored,none"]) == (False, 3, 9)
+        assert "qa_overall,none" not in row
+        assert "INCOMPLETE" in row["alias"]
+        assert "a-very-secret-key" not in json.dumps(results, default=str)
+
+        server.requests.clear()
+        server.script = gold.get
+        _, record = evaluate("openai", server.model_args("a-very-secret-key") + ",timeout=99", **options)
+    assert set(server.texts()) == broken
+    assert (record.complete, record.reused_replies, set(outcomes(record))) == (True, 9, {"right"})
+    assert not any(b"a-very-secret-key" in file.read_bytes() for file in Path().rglob("*") if file.is_file())
+
+
+def test_a_servers_replies_are_not_kept_once_the_run_is_complete(drawn):
+    first = next(iter(gold_by_prompt(drawn)))
+    with serving(lambda text: 400 if text == first else "P1") as server:
+        evaluate("openai", server.model_args())
+        server.script = lambda _: "P1"
+        evaluate("openai", server.model_args())
+        server.script = lambda _: "P2"  # other weights behind the same name
+        _, record = evaluate("openai", server.model_args())
+    assert {result.reply for result in record.tasks["bac_qa"].results} == {"P2"}
+
+
+def test_use_cache_serves_the_same_request_and_no_other(monkeypatch, small_run):
+    shot = make_shot([box("Ann Lee")], questions=[("Who?", "Ann Lee")])
+    monkeypatch.setenv("BAC_DATA", str(write_dataset(Path("d"), [shot])))
+    with serving(lambda _: "P1") as server:
+
+        def asked():
+            server.requests.clear()
+            evaluate("openai", server.model_args(), use_cache="harness-cache", cache_requests=True)
+            return len(server.requests)
+
+        assert (asked(), asked()) == (1, 0)
+        write_dataset(Path("d"), [shot], colour=(200, 0, 0), overwrite=True)
+        assert asked() == 1
+        small_run.write_text('qa_template: "{input_boxes_string} {question}"')
+        assert asked() == 1
+        assert server.texts()[0].startswith("Frame 1")
+
+
+@pytest.mark.parametrize(
+    ("odd", "usual", "outcome"),
+    [
+        (("<think>P1 or", 6), "P1", "failed"),
+        ((None, 6), "P1", "failed"),  # the server hid the reasoning, which took the whole budget
+        (("So it must be P1, unless", 6), "Hm.</think>P1", "failed"),  # the template opened the thought
+        (("P9 P9 P9 P9 P9 P9", 6), "P1", "invalid"),
+        (("", 1), "P1", "invalid"),
+        ((None, 1), "P1", "invalid"),
+    ],
+)
+def test_a_reply_cut_off_mid_thought_has_failed_and_an_empty_one_is_invalid(odd, usual, outcome, drawn):
+    first = next(iter(gold_by_prompt(drawn)))
+    with serving(lambda text: odd if text == first else usual) as server:
+        _, record = evaluate("openai", server.model_args())
+    result = record.tasks["bac_qa"].results[0]
+    assert (result.outcome, record.complete) == (outcome, outcome != "failed")
+    assert outcome != "failed" or "max_new_tokens=24" in result.failure
+
+
+def test_a_backend_that_swallows_its_errors_has_failed():
+    from lmms_eval.api.model import lmms
+    from lmms_eval.models.chat._chat_base import ChatMixin
+
+    class Broken(ChatMixin, lmms):
+        batch_size = 1
+        loglikelihood = generate_until_multi_round = None
+
+        def _infer_one(self, *_):
+            raise RuntimeError("out of memory")
+
+    assert set(outcomes(evaluate(Broken())[1])) == {"failed"}
+
+
+def test_gen_kwargs_reach_the_backend_and_the_record():
+    with serving(lambda _: "P1") as server:
+        _, record = evaluate("openai", server.model_args(), gen_kwargs="temperature=0.2,top_p=0.8,max_new_tokens=77")
+    request, protocol = server.requests[0], record.tasks["bac_qa"].protocol
+    assert (request["temperature"], request["top_p"], request["max_tokens"]) == (0.2, 0.8, 77)
+    assert (protocol["temperature"], protocol["top_p"], protocol["max_new_tokens"]) == (0.2, 0.8, 77)

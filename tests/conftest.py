@@ -1,0 +1,55 @@
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from bac_tasks.synth import synthesize
+
+settings.register_profile("bac", derandomize=True, max_examples=150, deadline=None, database=None)
+settings.load_profile("bac")
+
+RELEASE_SAMPLE = Path(__file__).parents[2] / "shared" / "data" / "release-sample"
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test starts with empty caches and no settings, outside the checkout."""
+    monkeypatch.setenv("BAC_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("HF_DATASETS_CACHE", str(tmp_path / "datasets-cache"))
+    for name in ("BAC_DATA", "BAC_PROTOCOL", "OPENAI_API_BASE", "OPENAI_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def drawn(tmp_path_factory):
+    """A dataset of 3 test shots, with 12 questions, and 3 training shots."""
+    folder = tmp_path_factory.mktemp("data") / "drawn"
+    synthesize(folder, shots=6, seed=1, test_share=0.5, name="drawn")
+    return folder
+
+
+@pytest.fixture
+def small_run(drawn, tmp_path, monkeypatch):
+    """Points the tasks at `drawn`, with small frames and short replies."""
+    protocol = tmp_path / "small.yaml"
+    protocol.write_text("max_pixels: 16384\nmax_new_tokens: 6\n")
+    monkeypatch.setenv("BAC_DATA", str(drawn))
+    monkeypatch.setenv("BAC_PROTOCOL", str(protocol))
+    return protocol
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Gives the folder of a family's tiny model."""
+    from tests.support.tiny_models import save_tiny_model
+
+    return cache(lambda family: save_tiny_model(family, tmp_path_factory.mktemp(family)))
+
+
+@pytest.fixture(scope="session")
+def release_sample():
+    if not RELEASE_SAMPLE.is_dir():
+        pytest.skip("needs the real footage in ../shared/data/release-sample")
+    return RELEASE_SAMPLE

@@ -1,0 +1,59 @@
+"""An OpenAI-compatible server on loopback whose replies are scripted."""
+
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class ScriptedServer(ThreadingHTTPServer):
+    """`script` gets a request's text, and returns a reply, a reply with its token count, or an HTTP status."""
+
+    request_queue_size = 64
+
+    def __init__(self, script):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.script, self.requests = script, []
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+
+    def texts(self):
+        return [text_of(request) for request in self.requests]
+
+    def model_args(self, key="unused"):
+        return f"model=scripted,base_url={self.url},api_key={key},max_retries=1,num_concurrent=4"
+
+
+def text_of(request):
+    return "".join(part.get("text", "") for part in request["messages"][-1]["content"])
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(request)
+        outcome = self.server.script(text_of(request))
+        if isinstance(outcome, int):  # real servers quote the key back
+            status, body = outcome, {"error": {"message": f"refused {self.headers['Authorization'].split()[-1]}"}}
+        else:
+            text, tokens = outcome if isinstance(outcome, tuple) else (outcome, 2)
+            choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+            status, body = 200, {"choices": [choice], "usage": {"prompt_tokens": 9, "completion_tokens": tokens}}
+        payload = json.dumps(body).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(payload)))
+        self.end_headers()
+        self.wfile.write(payload)
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def serving(script):
+    with ScriptedServer(script) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

@@ -48,6 +48,9 @@ class _OneDnnLinear(nn.Linear):
 def use_onednn(model: nn.Module) -> None:
     """Run float32 linear layers on oneDNN. PyTorch's default on x86 is MKL, which runs AMD CPUs at half speed."""
     if torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64"):
+        # oneDNN and PyTorch's layer over it each keep 1,024 compiled kernels, and every prompt length adds some.
+        for setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+            os.environ.setdefault(setting, "64")
         for module in model.modules():
             if type(module) is nn.Linear and module.weight.is_cpu and module.weight.dtype == torch.float32:
                 module.__class__ = _OneDnnLinear

@@ -84,7 +84,7 @@ def main():
             for name, kernels in [(task, contextlib.nullcontext()), (f"{task}, sharing only", stock_kernels())]:
                 with kernels:
                     count, theirs, ours, same, gap = compare(options.model, task, questions, plain)
-                met &= same == count and gap < LOGIT_TOLERANCE and (name != task or theirs / ours >= target)
+                met &= same == count and gap < LOGIT_TOLERANCE and theirs / ours >= target
                 figures = f"{theirs:.1f} | {ours:.1f} | {theirs / ours:.1f}x | {same} of {count} | {gap:.0e}"
                 rows.append(f"| {name} | {figures} |")
     print(f"\n{options.model}, float32, {torch.get_num_threads()} threads\n")

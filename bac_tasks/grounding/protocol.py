@@ -85,7 +85,7 @@ def load_protocol(path: str | Path | None = None) -> Protocol:
     try:
         if path.stat().st_size > _LARGEST_FILE:
             raise BacError(f"{path}: is over 1 MiB, which no protocol file is")
-        settings = yaml.load(path.read_bytes(), _NoRepeatsLoader) or {}
+        settings = yaml.load(path.read_bytes(), _NoRepeatsLoader)
     except OSError as error:
         raise BacError(f"{path}: cannot be read: {error.strerror}") from error
     except (yaml.YAMLError, RecursionError) as error:

@@ -1,6 +1,7 @@
 """The one place where a Shot becomes images and text."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import cached_property
 from typing import NamedTuple, Self
 
 from PIL import Image
@@ -40,19 +41,34 @@ class GroundedShot:
 
     def prompt(self, question: Question) -> str:
         text = self.with_labels(question.text)
+        # Each question is asked alone, so it is always the first.
+        return self.filled(self.protocol.qa_template, question=text, questions_string=f"Q1: {text}")
+
+    def filled(self, template: str, **more: str) -> str:
+        if self.grounding.written and "{input_boxes_string}" not in template:
+            raise BacError(f"the protocol's template lacks {{input_boxes_string}}, which {self.grounding.id} needs")
         values = {
             "grounding": describe(self.grounding),
-            "input_boxes_string": self._coordinate_text(),
+            "input_boxes_string": self._coordinate_text,
             "options": ", ".join([*self.labels.values(), UNIDENTIFIED]),
-            "question": text,
-            "questions_string": f"Q1: {text}",  # each question is asked alone, so it is always the first
         }
-        return fill(self.protocol.qa_template, values)
+        return fill(template, values | more)
+
+    def template_digest(self, template: str) -> str:
+        """Covers the words that are the same for every shot."""
+        return digest(fill(template, {"grounding": describe(self.grounding)}))
 
     @property
-    def prompt_digest(self) -> str:
-        """Covers the words that are the same for every shot."""
-        return digest(fill(self.protocol.qa_template, {"grounding": describe(self.grounding)}))
+    def look(self) -> Hashable:
+        """Views of one shot have the same pictures if this is the same."""
+        drawn = self.grounding.drawn
+        return (
+            drawn,
+            drawn and tuple(self.labels),
+            tuple(self.shown),
+            self.protocol.min_pixels,
+            self.protocol.max_pixels,
+        )
 
     def gold(self, question: Question) -> str:
         return UNIDENTIFIED if question.answer == UNIDENTIFIED else self.labels[question.answer]
@@ -99,6 +115,7 @@ class GroundedShot:
             frames.append(sorted(marks))
         return frames
 
+    @cached_property
     def _coordinate_text(self) -> str:
         if self.grounding.written is None:
             return ""
@@ -112,9 +129,4 @@ class GroundedShot:
 
 
 def ground(shot: Shot, grounding: Grounding = DEFAULT_GROUNDING, protocol: Protocol | None = None) -> GroundedShot:
-    protocol = protocol or Protocol()
-    if grounding.written and "{input_boxes_string}" not in protocol.qa_template:
-        raise BacError(
-            f"the protocol's qa_template has no {{input_boxes_string}}, which grounding {grounding.id} needs"
-        )
-    return GroundedShot(shot, grounding, protocol)
+    return GroundedShot(shot, grounding, protocol or Protocol())

@@ -16,8 +16,8 @@ from ..models.local import LocalModel
 from ..models.settings import ModelSettings
 from .generation import unknown_settings, with_overrides
 from .jobs import Job, by_shot, requests_for
-from .qa_task import QaTask
 from .ranks import from_all_ranks, rank
+from .task import BacTask
 
 
 class BacBackend(lmms):
@@ -34,7 +34,7 @@ class BacBackend(lmms):
         self.local = LocalModel(settings)
         self.device = self.local.model.device
 
-    def answer(self, jobs: Sequence[Job], tasks: Mapping[str, QaTask]) -> dict[Job, Reply]:
+    def answer(self, jobs: Sequence[Job], tasks: Mapping[str, BacTask]) -> dict[Job, Reply]:
         """Answer this rank's share of BAC's questions. lmms-eval deals them out in turn; we deal whole shots."""
         for task in tasks.values():
             if task.backend_options:

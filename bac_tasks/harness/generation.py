@@ -28,10 +28,15 @@ def with_overrides(decoding: Decoding, overrides: Mapping[str, Any]) -> Decoding
     settings = {name: value for name, value in overrides.items() if name in Decoding.model_fields and value is not None}
     if isinstance(settings.get("until"), str):
         settings["until"] = [settings["until"]]
+    if overrides.get("do_sample") is False:
+        settings["temperature"] = 0
     try:
-        return Decoding(**decoding.model_dump() | settings)
+        decoding = Decoding(**decoding.model_dump() | settings)
     except ValidationError as error:
         raise BacError(f"--gen_kwargs: {invalid_fields(error)}") from error
+    if overrides.get("do_sample") and not decoding.temperature:
+        raise BacError("--gen_kwargs: to sample, set a temperature above 0")
+    return decoding
 
 
 def unknown_settings(overrides: Mapping[str, Any]) -> dict[str, Any]:

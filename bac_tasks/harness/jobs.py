@@ -1,11 +1,11 @@
-"""The questions of a run, gathered shot by shot across its tasks."""
+"""The asks of a run, gathered shot by shot across its tasks."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..models import Request
-from .qa_task import QaTask
+from .task import BacTask
 
 
 class Job(NamedTuple):
@@ -13,24 +13,23 @@ class Job(NamedTuple):
     number: int  # lmms-eval's doc_id
 
 
-def by_shot(jobs: Iterable[Job], tasks: Mapping[str, QaTask]) -> list[list[Job]]:
+def by_shot(jobs: Iterable[Job], tasks: Mapping[str, BacTask]) -> list[list[Job]]:
     """In an order that is the same on every rank."""
     shots = defaultdict(list)
-    for job in sorted(set(jobs), key=lambda job: (job.number, job.task)):
-        view, _ = tasks[job.task].questions[job.number]
-        shots[view.shot.id].append(job)
+    for job in sorted(set(jobs)):
+        shots[tasks[job.task].asks[job.number].view.shot.id].append(job)
     return list(shots.values())
 
 
-def requests_for(shot: Sequence[Job], tasks: Mapping[str, QaTask]) -> list[Request]:
+def requests_for(shot: Sequence[Job], tasks: Mapping[str, BacTask]) -> list[Request]:
     """One shot's requests. Groundings that draw the same thing share their pictures."""
     drawn = {}
     requests = []
     for job in shot:
         task = tasks[job.task]
-        view, question = task.questions[job.number]
-        look = id(task.shots), view.grounding.drawn, view.protocol
+        view, text, *_ = task.asks[job.number]
+        look = id(task.shots), view.look
         if look not in drawn:
             drawn[look] = view.pictures(task.shots.images(view.shot))
-        requests.append(Request(drawn[look], view.prompt(question), task.decoding))
+        requests.append(Request(drawn[look], text, task.decoding))
     return requests

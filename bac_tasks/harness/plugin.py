@@ -7,7 +7,7 @@ from typing import Any
 
 import wrapt
 
-from . import TASKS_FOLDER
+from . import TASKS_FOLDER, ending
 
 
 def register() -> Any:
@@ -24,12 +24,14 @@ def _watch_for_tasks() -> None:
     def wrap(tasks: ModuleType) -> None:
         wrapt.wrap_function_wrapper(tasks, "TaskManager.initialize_tasks", _index_our_tasks)
 
+    ending.install()
     wrapt.register_post_import_hook(wrap, "lmms_eval.tasks")
 
 
 def _index_our_tasks(wrapped: Callable[..., Any], manager: Any, args: Any, kwargs: Any) -> dict[str, Any]:
     index = wrapped(*args, **kwargs)
     supervise_runs()
+    ending.expect_run_if_asked_for()
     if not kwargs.get("include_defaults", True):
         return index
     return {**manager._get_task_and_group(str(TASKS_FOLDER)), **index}
@@ -43,6 +45,7 @@ def supervise_runs() -> None:
 
 
 def _around_simple_evaluate(wrapped: Callable[..., Any], _: None, args: Any, kwargs: Any) -> Any:
+    ending.run_started()
     asked = {task for task in kwargs.get("tasks") or () if isinstance(task, str)}
     ours = asked & {path.stem for path in TASKS_FOLDER.glob("*.yaml")}
     if not ours and kwargs.get("model") != "bac":

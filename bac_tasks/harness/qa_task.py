@@ -1,127 +1,24 @@
-"""`bac_qa` and its groundings, as lmms-eval tasks: one document a question."""
+"""`bac_qa` and its groundings."""
 
-import copy
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
-from typing import Any
+from collections.abc import Iterable
 
-import datasets
-from lmms_eval.api.instance import Instance
-from lmms_eval.api.task import ConfigurableTask
-from PIL import Image
-
-from ..errors import BacError
-from ..grounding import GroundedShot, Picture, ground, grounding_named
-from ..models import Reply
-from ..runs import DatasetInfo, TaskResult
+from ..grounding import GroundedShot
+from ..runs import TaskResult
 from ..scoring import QuestionResult, qa_metrics, score_question
-from ..shots import Question
-from .environment import chosen_inputs
-from .generation import generation_kwargs, unknown_settings, with_overrides
-from .plugin import supervise_runs
-
-Doc = Mapping[str, Any]
+from .task import Ask, BacTask
 
 
-class QaTask(ConfigurableTask):
-    is_bac_task = True
+class QaTask(BacTask):
+    needs, logged_as = "questions", "qa_overall"
 
-    def __init__(self, config: Mapping[str, Any]) -> None:
-        supervise_runs()
-        self.shots, self.protocol = chosen_inputs()
-        self.grounding = grounding_named(config["grounding"])
-        views = [ground(shot, self.grounding, self.protocol) for shot in self.shots.shots.values()]
-        self.questions: list[tuple[GroundedShot, Question]] = [(v, q) for v in views for q in v.shot.questions]
-        if not self.questions:
-            raise BacError(f"BAC_DATA: the test split of {self.shots.manifest.name} has no questions")
-        self.dataset_info = DatasetInfo.of(self.shots)
-        self.replies: dict[int, Reply] = {}
-        self.backend_options: dict[str, Any] = {}
-        self._for_chat: bool | None = None
-        self._pictures = lru_cache(maxsize=2)(self._draw)  # stock backends ask once for each question
-        super().__init__(
-            config={
-                "task": config["task"],
-                "test_split": "test",
-                "num_fewshot": 0,
-                "generation_kwargs": generation_kwargs(self.protocol.decoding),
-                "metric_list": [],
-                "reasoning_tags": "none",  # the parser must see them
-                "metadata": {"version": 1, "dataset": self.dataset_info.name, "digest": self.dataset_info.digest},
-            }
-        )
+    def asks_about(self, view: GroundedShot) -> Iterable[Ask]:
+        return (Ask(view, view.prompt(question), view.gold(question), question) for question in view.shot.questions)
 
-    def bind(self, *, chat: bool) -> None:
-        """Settle what lmms-eval decides after it has made the task: the kind of backend, and `--gen_kwargs`."""
-        self._for_chat = chat
-        given = self.config.generation_kwargs
-        self.decoding = with_overrides(self.protocol.decoding, given)
-        self.backend_options = unknown_settings(given)
-        if given.get("do_sample") and not self.decoding.temperature:
-            raise BacError("--gen_kwargs: to sample, set a temperature above 0")
-        self.config.generation_kwargs = generation_kwargs(self.decoding) | self.backend_options
-        self.replies = {}
+    def score(self, number: int) -> QuestionResult:
+        ask = self.asks[number]
+        assert ask.question
+        return score_question(ask.view, ask.question, self.replies[number])
 
     def result(self) -> TaskResult:
-        results = [self._score(number) for number in sorted(self.replies)]
-        view, _ = self.questions[0]
-        return TaskResult(
-            dataset=self.dataset_info,
-            grounding=self.grounding.id,
-            prompt_digest=view.prompt_digest,
-            protocol=self.protocol.model_dump() | self.decoding.model_dump() | self.backend_options,
-            metrics=qa_metrics(results),
-            results=results,
-        )
-
-    def _score(self, number: int) -> QuestionResult:
-        return score_question(*self.questions[number], self.replies[number])
-
-    def _draw(self, view: GroundedShot) -> tuple[Picture, ...]:
-        return view.pictures(self.shots.images(view.shot))
-
-    # What follows is called by lmms-eval.
-
-    def download(self, dataset_kwargs: object = None) -> None:
-        docs = [{"number": n, "shot": view.shot.id, "question": q.id} for n, (view, q) in enumerate(self.questions)]
-        self.dataset = self.dataset_no_image = datasets.DatasetDict(test=datasets.Dataset.from_list(docs))
-
-    def doc_to_text(self, doc: Doc) -> str:
-        view, question = self.questions[doc["number"]]
-        return view.prompt(question)
-
-    def doc_to_target(self, doc: Doc) -> str:
-        view, question = self.questions[doc["number"]]
-        return view.gold(question)
-
-    def doc_to_visual(self, doc: Doc) -> list[Image.Image]:
-        view, _ = self.questions[doc["number"]]
-        return [picture.image.copy() for picture in self._pictures(view)]  # some backends resize in place
-
-    def doc_to_messages(self, doc: Doc) -> list[dict[str, Any]]:
-        images = [{"type": "image", "url": image} for image in self.doc_to_visual(doc)]
-        return [{"role": "user", "content": [*images, {"type": "text", "text": self.doc_to_text(doc)}]}]
-
-    def build_all_requests(self, **options: Any) -> None:
-        if self._for_chat is None:
-            raise BacError("run BAC's tasks with the lmms-eval command or lmms_eval.evaluator.simple_evaluate")
-        if options.get("system_instruction") or options.get("apply_chat_template") or self.config.repeats > 1:
-            raise BacError(
-                "BAC's tasks take no --system_instruction, --apply_chat_template or --repeats. "
-                "Change the prompt, or the seed, in a BAC_PROTOCOL file."
-            )
-        # lmms-eval's request cache would bring back another dataset's prompts.
-        super().build_all_requests(**options | {"cache_requests": False})
-
-    def construct_requests(self, doc_id: int, ctx: str, **options: Any) -> Instance:
-        settings = copy.deepcopy(self.config.generation_kwargs)
-        middle = (self.doc_to_messages, settings) if self._for_chat else (settings, self.doc_to_visual)
-        return Instance("generate_until", (ctx, *middle, doc_id, self.config.task, "test"), 0, **options)
-
-    def process_results(self, doc: Doc, results: Sequence[str]) -> dict[str, Any]:
-        """For `--log_samples`, which drops the document. The metrics themselves come from `result`."""
-        about = {"dataset": self.dataset_info.name, "dataset_digest": self.dataset_info.digest}
-        return {"qa_overall": self._score(doc["number"]).model_dump() | about}
-
-    def override_metric(self, metric_name: str) -> None:
-        """`--predict_only` changes nothing: scoring is free, and every run leaves its record."""
+        results = [self.score(number) for number in sorted(self.replies)]
+        return TaskResult(**self.about(self.protocol.qa_template), metrics=qa_metrics(results), results=results)

@@ -1,5 +1,6 @@
 """Stands where lmms-eval's response cache does, and so sees each request on its way to the model."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,22 +8,24 @@ from typing import Any
 from lmms_eval.api.instance import Instance
 
 from ..runs import Run
-from ..runs.secrets import Secrets
+from ..secrets import Secrets
 from .backend import BacBackend
 from .jobs import Job
-from .qa_task import QaTask
 from .ranks import from_all_ranks
-from .stock import StockBackend, describe
+from .stock import StockBackend
+from .stock_identity import describe
+from .task import BacTask
 
 
 class Router:
     """Gets BAC's requests answered and hands every rank's replies to the tasks. Others go their usual way."""
 
     def __init__(
-        self, tasks: Mapping[str, QaTask], run: Run, secrets: Secrets, harness_cache: Any, use_cache: str | None
+        self, tasks: Mapping[str, BacTask], run: Run, secrets: Secrets, harness_cache: Any, use_cache: str | None
     ) -> None:
         self._tasks, self._run, self._secrets, self._harness_cache = tasks, run, secrets, harness_cache
         self._kept_in = Path(use_cache.removesuffix(".db")) if use_cache else None
+        self._unfinished: list[Path] = []
 
     def execute(self, backend: Any, kind: str, requests: Sequence[Instance]) -> list[Any]:
         ours = [request for request in requests if request.task_name in self._tasks]
@@ -31,9 +34,14 @@ class Router:
         others = iter(self._pass_on(backend, kind, [r for r in requests if r.task_name not in self._tasks]))
         return [self._text(request) if request.task_name in self._tasks else next(others) for request in requests]
 
+    def forget_unfinished(self) -> None:
+        """Call once the run is complete."""
+        for folder in self._unfinished:
+            shutil.rmtree(folder, ignore_errors=True)
+
     def _answer(self, backend: Any, requests: Sequence[Instance]) -> None:
-        model = self._run.model
-        # lmms-eval evens out the ranks with copies, which a sharded stock model needs but which are not questions.
+        model, unfinished = self._run.model, None
+        # lmms-eval evens out the ranks with copies, which are not asks.
         jobs = [Job(r.task_name, r.doc_id) for r in requests if not r.metadata.get("__padding_only__")]
         if isinstance(backend, BacBackend):
             model.loaded = backend.local.facts
@@ -42,8 +50,9 @@ class Router:
             model.loaded = self._secrets.hide_in(describe(backend, model.arguments))
             stock = StockBackend(backend, model, self._secrets, self._kept_in)
             answered = stock.answer(requests, self._tasks)
-            replies, reused = {job: answered[job] for job in jobs}, stock.reused
-        for share, share_reused in from_all_ranks((replies, reused)):
+            replies, reused, unfinished = {job: answered[job] for job in jobs}, stock.reused, stock.unfinished
+        for share, share_reused, folder in from_all_ranks((replies, reused, unfinished)):
+            self._unfinished += [folder] if folder else []
             self._run.reused_replies += share_reused
             for job, reply in share.items():
                 self._tasks[job.task].replies[job.number] = reply

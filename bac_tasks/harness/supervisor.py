@@ -3,9 +3,6 @@
 lmms-eval logs an exception and exits 0, and has no notion of a failed request or of our standard errors.
 """
 
-import atexit
-import os
-import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager
@@ -17,12 +14,13 @@ from lmms_eval.utils import simple_parse_args_string
 
 from ..errors import BacError, first_line
 from ..runs import ModelInfo, Run, TaskResult
-from ..runs.secrets import Secrets
 from ..runs.summary import row_name, summarize
+from ..secrets import Secrets
+from . import ending
 from .environment import chosen_inputs
-from .qa_task import QaTask
 from .ranks import rank
 from .router import Router
+from .task import BacTask
 
 
 class _Recording:
@@ -47,7 +45,6 @@ class _Recording:
 
 
 _current: ContextVar[_Recording | None] = ContextVar("bac_recording", default=None)
-_ended: list[tuple[str, bool]] = []  # each run's summary, and whether it is complete
 
 
 def start_run(simple_evaluate: Callable[..., Any], args: Any, options: dict[str, Any], ours: Set[str]) -> Any:
@@ -59,14 +56,18 @@ def start_run(simple_evaluate: Callable[..., Any], args: Any, options: dict[str,
         name = model if isinstance(model, str) else type(model).__name__
         tracker = options.get("evaluation_tracker")
         output = getattr(options.get("cli_args") or tracker, "output_path", None)
-        with _recorded(_Recording(name, options.get("model_args"), output, options.get("use_cache"))):
+        recording = _Recording(name, options.get("model_args"), output, options.get("use_cache"))
+        with _recorded(recording):
             if len(ours) == len(options["tasks"]):  # lmms-eval's cache would go unused, yet write down the API key
                 options["use_cache"] = None
             chosen_inputs()  # a mistake here should not wait for a large model to load
-            return simple_evaluate(*args, **options)
+            results = simple_evaluate(*args, **options)
+        if results:  # lmms-eval hides keys, but not a password in a URL
+            results["config"] = recording.secrets.hide_in(results["config"])
+        return results
 
 
-def evaluate(harness_evaluate: Callable[..., Any], options: dict[str, Any], tasks: Mapping[str, QaTask]) -> Any:
+def evaluate(harness_evaluate: Callable[..., Any], options: dict[str, Any], tasks: Mapping[str, BacTask]) -> Any:
     """Around the asking and scoring."""
     backend, command = options["lm"], options.get("cli_args")
     with _exiting_on_error(command):
@@ -93,7 +94,12 @@ def evaluate(harness_evaluate: Callable[..., Any], options: dict[str, Any], task
             for name, result in run.tasks.items():
                 _fill_row(results, name, result)
             results["bac_run"] = {"record": str(recording.path), "complete": run.complete}
-            _report(summarize(run, recording.path), run.complete, at_exit=command is not None)
+            if run.complete:
+                router.forget_unfinished()
+            if command is None:
+                print(summarize(run, recording.path))
+            else:
+                ending.run_ended(summarize(run, recording.path), complete=run.complete)
             return results
 
 
@@ -133,21 +139,3 @@ def _exiting_on_error(command: object) -> Iterator[None]:
         if not isinstance(error, BacError | OSError):
             traceback.print_exc()
         raise SystemExit(f"bac: {error}") from error
-
-
-def _report(summary: str, complete: bool, *, at_exit: bool) -> None:
-    if not at_exit:
-        print(summary)
-        return
-    if not _ended:
-        atexit.register(_close)
-    _ended.append((summary, complete))
-
-
-def _close() -> None:
-    """Runs once lmms-eval has saved and printed its own results, which exiting sooner would lose."""
-    for summary, _ in _ended:
-        print(summary, flush=True)
-    if not all(complete for _, complete in _ended):
-        print("bac: the run is incomplete", file=sys.stderr, flush=True)
-        os._exit(1)  # the only way to set the exit code from here

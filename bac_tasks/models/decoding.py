@@ -38,7 +38,7 @@ class Continuation:
         self.reply: Reply | None = None
         self._vocabulary, self._observer = vocabulary, observer
         # Each request has its own random numbers, so no batch, rank or restart changes what it samples.
-        self._random = torch.Generator().manual_seed(int(request.key[:15], 16))
+        self._random = torch.Generator().manual_seed(int(request.content_key[:15], 16))
 
     def step(self, logits: torch.Tensor) -> int:
         """Take the next token."""

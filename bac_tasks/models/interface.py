@@ -16,9 +16,14 @@ class Request:
     decoding: Decoding
 
     @cached_property
+    def content_key(self) -> str:
+        """Covers all that the reply depends on, apart from the model and from where the reply is stopped."""
+        decoding = self.decoding.model_dump(exclude={"max_new_tokens", "answer_tokens"})
+        return digest([[picture.digest for picture in self.pictures], self.text, decoding])
+
+    @property
     def key(self) -> str:
-        """Covers all that the reply depends on, apart from the model."""
-        return digest([[picture.digest for picture in self.pictures], self.text, self.decoding.model_dump()])
+        return f"{self.content_key}/{self.decoding.max_new_tokens}/{self.decoding.answer_tokens}"
 
 
 @dataclass(frozen=True)

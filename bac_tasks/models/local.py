@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import torch
 
+from .. import reasoning
 from ..errors import BacError, first_line
 from ..parallel import map_ahead, usable_cores
 from ..storage import cache_folder, digest, digest_files
@@ -44,7 +45,7 @@ class LocalModel:
             _log.warning("BAC: %s takes the plain path, one call a question, because %s", settings.pretrained, obstacle)
         self._path = plain if obstacle else shared
         self.facts["path"] = f"plain: {obstacle}" if obstacle else "shared"
-        code = digest_files(Path(__file__).parent.glob("*.py"))
+        code = digest_files([*Path(__file__).parent.glob("*.py"), Path(reasoning.__file__)])
         self._store = ReplyStore(cache_folder() / "replies" / digest([self.facts, software_versions(), code])[:32])
         self.reused = 0
         self.observer: LogitsObserver | None = None  # sees the logits of every token that is generated
@@ -60,7 +61,7 @@ class LocalModel:
 
     def _prepare(self, requests: Sequence[Request]) -> _Prepared:
         distinct = {request.key: request for request in requests}
-        replies = {key: reply for key in distinct if (reply := self._store.get(key))}
+        replies = {key: reply for key, r in distinct.items() if (reply := self._store.get(r.content_key, r.decoding))}
         reused = sum(request.key in replies for request in requests)
         waiting = [
             Continuation(r, self._vocabulary, self.observer) for key, r in distinct.items() if key not in replies
@@ -77,23 +78,23 @@ class LocalModel:
         replies = prepared.replies
         self.reused += prepared.reused
         for step in prepared.steps:
-            for key, reply in _outcomes(step):
-                self._store.put(key, reply)
-                replies[key] = reply
+            for request, reply in _outcomes(step):
+                self._store.put(request.content_key, request.decoding, reply)
+                replies[request.key] = reply
         prepared.steps.clear()  # frees the shot's pixels and features before the next is taken
         return [replies[key] for key in prepared.keys]
 
 
-def _outcomes(step: Step) -> Iterator[tuple[str, Reply]]:
+def _outcomes(step: Step) -> Iterator[tuple[Request, Reply]]:
     """Each request's reply as it ends. If the model breaks, as when memory runs out, the rest have failed."""
     failure = Reply(failure="the model stopped without a reply")
     try:
         for continuation in step.work():
             if continuation.reply:
-                yield continuation.request.key, continuation.reply
+                yield continuation.request, continuation.reply
     except Exception as error:
         failure = _failure(error)
-    yield from ((c.request.key, failure) for c in step.continuations if c.reply is None)
+    yield from ((c.request, failure) for c in step.continuations if c.reply is None)
 
 
 def _failure(error: Exception) -> Reply:

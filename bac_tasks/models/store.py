@@ -1,41 +1,46 @@
 """Replies on disk, so that nothing is asked twice."""
 
 import json
-import shutil
 import uuid
+from collections import defaultdict
+from dataclasses import asdict
 from pathlib import Path
 
+from ..grounding import Decoding
 from .interface import Reply
 
 
 class ReplyStore:
-    """One model's replies, by request key.
+    """One model's replies, by the `content_key` of their requests.
 
     Each process appends to a file of its own, which needs no locks and so is safe on network file systems.
     """
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._file = folder / f"{uuid.uuid4().hex}.jsonl"
-        self._replies: dict[str, Reply] = {}
+        self._entries: dict[str, list[tuple[int, int, Reply]]] = defaultdict(list)
         for path in sorted(folder.glob("*.jsonl")):
             for line in path.read_bytes().splitlines():
                 try:
-                    key, text, clipped = json.loads(line)
+                    key, budget, answer_tokens, fields = json.loads(line)
                 except ValueError:
                     continue  # a kill cut this line short; its request is asked again
-                self._replies[key] = Reply(text, clipped=clipped)
+                self._entries[key].append((budget, answer_tokens, Reply(**fields)))
 
-    def get(self, key: str) -> Reply | None:
-        return self._replies.get(key)
+    def get(self, key: str, decoding: Decoding) -> Reply | None:
+        """Raising a token limit, as after a reply was cut off, leaves good each reply that ended by itself."""
+        for budget, answer_tokens, reply in self._entries.get(key, ()):
+            changes = decoding.max_new_tokens - budget, decoding.answer_tokens - answer_tokens
+            if changes == (0, 0) or (min(changes) >= 0 and not reply.clipped):
+                return reply
+        return None
 
-    def put(self, key: str, reply: Reply) -> None:
-        if reply.failure or key in self._replies:
+    def put(self, key: str, decoding: Decoding, reply: Reply) -> None:
+        if reply.failure:
             return
-        self._folder.mkdir(parents=True, exist_ok=True)
+        limits = decoding.max_new_tokens, decoding.answer_tokens
+        self.folder.mkdir(parents=True, exist_ok=True)
         with self._file.open("a", encoding="ascii") as file:
-            file.write(json.dumps([key, reply.text, reply.clipped]) + "\n")
-        self._replies[key] = reply
-
-    def delete(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+            file.write(json.dumps([key, *limits, asdict(reply)]) + "\n")
+        self._entries[key].append((*limits, reply))

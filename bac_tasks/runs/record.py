@@ -22,7 +22,7 @@ class DatasetInfo(BaseModel):
     split: str
     shots: int
     questions: int
-    left_out: int  # shots of the source, in any split, that the dataset omits
+    left_out: int  # shots of the source's split that the dataset omits
     provenance: Provenance
 
     @classmethod
@@ -33,7 +33,7 @@ class DatasetInfo(BaseModel):
             split=dataset.split,
             shots=len(dataset.shots),
             questions=sum(len(shot.questions) for shot in dataset.shots.values()),
-            left_out=len(dataset.manifest.left_out),
+            left_out=sum(entry.split == dataset.split for entry in dataset.manifest.left_out),
             provenance=dataset.manifest.provenance,
         )
 
@@ -49,6 +49,7 @@ class TaskResult(BaseModel):
     grounding: str
     prompt_digest: str
     protocol: dict[str, Any]  # with the frame count and decoding that were in force
+    planned: int  # requests in the whole task
     metrics: dict[str, Estimate]
     results: list[QuestionResult]
 
@@ -58,7 +59,7 @@ class TaskResult(BaseModel):
 
     @property
     def is_subset(self) -> bool:
-        return len(self.results) < self.dataset.questions
+        return len(self.results) < self.planned
 
 
 class Run(BaseModel):

@@ -26,7 +26,7 @@ def row_name(task: str, result: TaskResult) -> str:
     if dataset.left_out:
         notes.append(f"{dataset.left_out} shots left out")
     if result.is_subset:
-        notes.append(f"only {len(result.results)} of {dataset.questions} questions")
+        notes.append(f"only {len(result.results)} of {result.planned} asked")
     if result.failed:
         notes.append(f"INCOMPLETE: {result.failed} of {len(result.results)} failed")
     return f"{task} ({', '.join(notes)})"
@@ -48,7 +48,7 @@ def summarize(run: Run, path: Path) -> str:
     lines.append(f"Run record: {path}")
     if not run.complete:
         causes = Counter(result.failure for task in run.tasks.values() for result in task.results if result.failure)
-        lines.append(f"\nThe run is INCOMPLETE: {run.error}. Run the same command to ask only those again.")
+        lines.append(f"\nThe run is INCOMPLETE: {run.error}. A rerun asks only for those.")
         lines += [f"  {count} x {cause}" for cause, count in causes.most_common(5)]
     return "\n".join(lines)
 

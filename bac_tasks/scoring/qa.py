@@ -34,7 +34,8 @@ class QuestionResult(BaseModel, frozen=True):
 
 def score_question(view: GroundedShot, question: Question, reply: Reply) -> QuestionResult:
     shot, gold = view.shot, view.gold(question)
-    answer = None if reply.failure else parse_answer(reply.text, view.labels.values(), view.with_labels(question.text))
+    asked = view.with_labels(question.text)
+    answer = None if reply.failure else parse_answer(reply.text, view.labels.values(), asked, clipped=reply.clipped)
     return QuestionResult(
         shot=shot.id,
         movie=shot.movie,

@@ -17,6 +17,7 @@ class Provenance(BaseModel, frozen=True):
 class LeftOut(BaseModel, frozen=True):
     shot: str
     reason: str
+    split: str = ""  # the writer fills it in
 
 
 class Split(BaseModel):

@@ -23,17 +23,23 @@ _DATE_BEFORE = re.compile(
 )
 _DATE_AFTER = re.compile(r"\s+\d")
 _OPENS_SENTENCE = re.compile(r"(?:^|[.!?:]\s+|[\"“(])\s*$")
-# What follows a name that opens a sentence: punctuation, a small joining word, an adverb or an inflected verb.
-_AFTER_A_NAME = re.compile(
-    r"""\s*(?:$|[,;:.!?()—'’])
-    |\s+(?:and|or|in|on|at|with|without|who|whose|near|next|beside|behind|then|also|now|still|had|did|can|will|may
-          |sat|stood|held|ran|wore|took|gave|went|(?!(?:this|his|its)\b)[a-z]+(?:s|ed|ing|ly))\b""",
-    re.VERBOSE,
+# What follows a verb that opens a sentence: "Will the", "Will Sam", "May I", "Mark who".
+_AFTER_A_VERB = re.compile(
+    r"\s+(?:[A-Z]|(?:an?|the|this|that|these|those|his|her|their|its|each|every|any|some|both|all|he|she|they|it|we|you"
+    r"|there|(?:some|any|every)(?:one|body|thing)|which|who(?= is))\b)"
+)
+# What follows a name but not an adjective: "Young, in a coat", "Young is", but not "Young trees".
+_AFTER_A_NOUN = re.compile(
+    r"\s*(?:$|[,;:.!?()—'’])|\s+(?:and|or|in|on|at|by|with|who|is|was|has|had|then"
+    r"|[a-z]+(?:s|ed) (?:an?|the|at|to|in|on))\b"
 )
 
 
-def is_used_as_name(text: str, start: int, end: int) -> bool:
-    """Whether the capitalised word at `text[start:end]`, which someone in the shot is called, means that person."""
+def is_used_as_name(text: str, start: int, end: int, *, usual: bool) -> bool:
+    """Whether the capitalised word at `text[start:end]`, which is someone's name, means that person.
+
+    What a person is `usual`ly called is taken to mean them unless it clearly does not; a surname needs more evidence.
+    """
     word, before, after = text[start:end].casefold(), text[max(0, start - 40) : start], text[end:]
     if word not in ORDINARY_WORDS:
         return True
@@ -41,4 +47,6 @@ def is_used_as_name(text: str, start: int, end: int) -> bool:
         return False
     if word in _MONTHS and (_DATE_BEFORE.search(before) or _DATE_AFTER.match(after)):
         return False
-    return not _OPENS_SENTENCE.search(before) or bool(_AFTER_A_NAME.match(after))
+    if not _OPENS_SENTENCE.search(before):
+        return True
+    return not _AFTER_A_VERB.match(after) if usual else bool(_AFTER_A_NOUN.match(after))

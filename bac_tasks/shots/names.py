@@ -42,13 +42,12 @@ class Names:
                 self._meanings[form].append(((False, rank), name))
         for name in absent:
             for form, rank in _forms(name, False):
-                if rank != _RARE or len(form) > 1:  # a lone surname is more likely a place or a make of car
-                    self._meanings[form].append(((True, rank), name))
+                self._meanings[form].append(((True, rank), name))
         self._longest = max(map(len, self._meanings), default=0)
 
     def resolve(self, answer: str) -> str:
         """The full name of the one person present whom `answer` names."""
-        people = [name for name in self._people(_words(answer)) if name in self._present]
+        people = [name for name in self._people(_words(answer))[0] if name in self._present]
         if not people:
             raise BacError(f"{answer!r} names nobody in the shot ({', '.join(self._present) or 'no one is boxed'})")
         return _only(people, answer)
@@ -60,8 +59,8 @@ class Names:
         at = 0
         while at < len(spans):
             for last in reversed(range(at, min(at + self._longest, len(spans)))):
-                people = self._people(tuple(words[at : last + 1]))
-                if people and _reads_as_name(text, spans[at : last + 1]):
+                people, rank = self._people(tuple(words[at : last + 1]))
+                if people and _reads_as_name(text, spans[at : last + 1], usual=rank != _RARE):
                     start, end = spans[at][0], spans[last][1]
                     abbreviated = len(words[last]) == 1 or words[last] in ("jr", "sr")
                     if abbreviated and text[end : end + 1] == "." and text[end + 1 :].strip():
@@ -73,10 +72,11 @@ class Names:
                     break
             at += 1
 
-    def _people(self, form: Form) -> list[str]:
+    def _people(self, form: Form) -> tuple[list[str], int]:
+        """Who fits `form` best, and how usual a form of their name it is."""
         meanings = self._meanings.get(form, [])
-        best = min((rank for rank, _ in meanings), default=None)
-        return list(dict.fromkeys(name for rank, name in meanings if rank == best))
+        best = min((rank for rank, _ in meanings), default=(True, _RARE))
+        return list(dict.fromkeys(name for rank, name in meanings if rank == best)), best[1]
 
 
 def _only(people: list[str], written: str) -> str:
@@ -85,15 +85,15 @@ def _only(people: list[str], written: str) -> str:
     return people[0]
 
 
-def _reads_as_name(text: str, spans: Sequence[tuple[int, int]]) -> bool:
+def _reads_as_name(text: str, spans: Sequence[tuple[int, int]], *, usual: bool) -> bool:
     start, end = spans[0][0], spans[-1][1]
     if len(spans) == 1:
-        return not text[start].islower() and is_used_as_name(text, start, end)
+        return not text[start].islower() and is_used_as_name(text, start, end, usual=usual)
     words = [text[first:last] for first, last in spans]
-    # In lower case, "sam scientist" is still a name, but "will a" and "mark green" are words.
-    if any(word.islower() and len(word) == 1 for word in words):
-        return False
-    if text[start].islower() and all(_fold(word) in ORDINARY_WORDS for word in words):
+    # In lower case, "sam scientist" is still a name, but "will a" and "hands Eva green flowers" have words.
+    lower = [word for word in words if word.islower() and word not in _PARTICLES]
+    all_ordinary = all(len(word) == 1 or word in ORDINARY_WORDS for word in lower)
+    if lower and (all_ordinary or any(len(word) == 1 for word in lower)):
         return False
     return all(_WITHIN_A_NAME.fullmatch(text, left[1], right[0]) for left, right in pairwise(spans))
 

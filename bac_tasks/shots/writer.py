@@ -45,7 +45,9 @@ class DatasetWriter:
         if not path.exists():
             self._write_shard(path, rows)
         with pq.ParquetFile(path) as shard:
-            self.left_out += [LeftOut(**entry) for entry in json.loads(shard.metadata.metadata[b"left_out"])]
+            self.left_out += [
+                LeftOut(**entry, split=split) for entry in json.loads(shard.metadata.metadata[b"left_out"])
+            ]
             written = shard.read(["movie", "questions"]).to_pydict()
         if written["movie"]:
             summary.files.append(file)
@@ -81,7 +83,7 @@ class DatasetWriter:
         with atomic_write(path) as file, pq.ParquetWriter(file, SCHEMA, **options) as shard:
             for row in rows:
                 if isinstance(row, LeftOut):
-                    left_out.append(row.model_dump())
+                    left_out.append(row.model_dump(exclude={"split"}))
                     continue
                 shot, images = row
                 if len(images) != len(shot.frames):

@@ -114,7 +114,7 @@ def _plan(root: Path, split: str, videos: Path, problems: list[LeftOut]) -> list
                 clips[shot.movie, shot.clip].append(entry)
         except BacError as error:
             bad[shot.id] = str(error)
-    problems += [LeftOut(shot=key, reason=reason) for key, reason in bad.items()]
+    problems += [LeftOut(shot=key, reason=reason, split=split) for key, reason in bad.items()]
     return list(clips.values())
 
 

@@ -1,5 +1,6 @@
 """The release's records, and where it keeps them."""
 
+import unicodedata
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
@@ -18,6 +19,8 @@ def _one_folder_name(name: str) -> str:
 
 
 FolderName = Annotated[str, AfterValidator(_one_folder_name)]
+# One name must be one person, and one release one digest, however its accents and spaces were saved.
+Text = Annotated[str, AfterValidator(lambda text: " ".join(unicodedata.normalize("NFC", text).split()))]
 Pixels = Annotated[float | int, AfterValidator(lambda value: int(value) if float(value).is_integer() else value)]
 
 
@@ -26,8 +29,8 @@ class _Entry(BaseModel):
 
 
 class ReleasePerson(_Entry):
-    actor: str | None = None
-    character: str | None = None
+    actor: Text | None = None
+    character: Text | None = None
     bbox: tuple[Pixels, Pixels, Pixels, Pixels]
     track_id: int | None = None
     score: float | None = None
@@ -43,8 +46,8 @@ class ReleaseFrame(_Entry):
 class ReleaseQuestion(_Entry):
     id: str
     type: str
-    question: str
-    answer: str
+    question: Text
+    answer: Text
 
 
 class ReleaseShot(_Entry):
@@ -59,7 +62,7 @@ class ReleaseShot(_Entry):
     frame_width: int
     frame_height: int
     total_video_frames: int | None = None
-    caption: str | None = None
+    caption: Text | None = None
     questions: Annotated[list[ReleaseQuestion], BeforeValidator(lambda given: given or [])] = []
     frames: list[ReleaseFrame]
 

@@ -55,6 +55,11 @@ LABELS = ["P1", "P2", "P3"]
         "The person on P1's left is P2.",
         "P2 stands next to an unidentified person.",
         "P2, P2",
+        "The umbrella is held by P2.",
+        "P2's hand is on the table.",
+        "P1 sits. P2 stands.\n\n**P2**",
+        "### Answer\nP2\n\nP1 sits.",
+        "The answer is P2, while P1 is sitting.",
     ],
 )
 def test_replies_that_say_p2(reply):
@@ -71,6 +76,8 @@ def test_replies_that_say_p2(reply):
         "It is not P1 or P2, so UNIDENTIFIED.",
         "Not P1, P2, or P3: UNIDENTIFIED",
         "The man behind P1 is unidentified.",
+        "UNIDENTIFIED\n\nThe man has no box or label. P1 is the woman.",
+        "The person in the hat has no label.",
     ],
 )
 def test_replies_that_say_unidentified(reply):
@@ -107,6 +114,10 @@ def test_replies_that_say_unidentified(reply):
         "Not P1.",
         "The man behind P1.",
         "I don't know.",
+        "I don't think it's P1.",
+        "I cannot tell whether it is P1.",
+        "P1 didn't pick up the cup.",
+        "The person wearing the hat is not labeled. P1 is wearing a suit.",
         "unknown",
         "Person 1",
         "<think>It is P1.</think>",
@@ -129,6 +140,25 @@ def test_a_label_repeated_from_the_question_is_not_the_answer():
     assert parse_answer("P1", LABELS, question) == "P1"
     assert parse_answer("P1 or P2", LABELS, question) is None
     assert parse_answer("P2 is taller than P1.", LABELS, "Who is taller, P1 or P2?") == "P2"
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "answer"),
+    [
+        ("Who is P1 talking to?", "P1 is talking to a man in a blue shirt.", None),
+        ("Who is the man in the suit looking at?", "P1 is looking at P2.", None),
+        ("Who is not wearing a hat?", "P2 is not wearing a hat.", "P2"),
+        ("Who is not wearing a hat?", "P1 wears a hat. P2 does not.", None),
+    ],
+)
+def test_prose_is_read_in_the_light_of_the_question(question, reply, answer):
+    assert parse_answer(reply, LABELS, question) == answer
+
+
+def test_a_clipped_reply_counts_only_if_it_has_given_its_answer():
+    assert parse_answer("P1 is the man in the suit, while the one with the hat is", LABELS, clipped=True) is None
+    assert parse_answer("P1\n\nHe is the man in the suit, while", LABELS, clipped=True) == "P1"
+    assert parse_answer("The answer is P1, since he is the man in the", LABELS, clipped=True) == "P1"
 
 
 @given(st.lists(st.sampled_from([*LABELS, "P7", "or", "not", "answer is", "<think>", "</think>", ".", '"', "\n"])))

@@ -78,6 +78,11 @@ def test_unreadable_data_exits_with_a_message_and_no_traceback():
     assert "Traceback" not in done.stdout + done.stderr
 
 
+def test_a_misspelt_task_exits_non_zero_and_leaves_a_failed_record():
+    done = run("lmms-eval", "--model", "dummy", "--tasks", "bac_qa,bac_qa_pbv", "--output_path", "out")
+    assert (done.returncode, load_run("out").complete) == (1, False)
+
+
 def test_failed_requests_exit_non_zero_with_everything_saved(small_run, drawn):
     first = next(iter(gold_by_prompt(drawn)))
     with serving(lambda text: 400 if text == first else "P1") as server:

@@ -8,7 +8,7 @@ import pytest
 from bac_tasks.errors import BacError
 from bac_tasks.grounding import GROUNDINGS
 from bac_tasks.runs import load_run
-from bac_tasks.runs.secrets import Secrets
+from bac_tasks.secrets import Secrets
 from bac_tasks.shots import open_dataset
 from tests.support.harness import evaluate, gold_by_prompt, replies_of
 from tests.support.server import serving
@@ -63,7 +63,7 @@ def test_a_limited_run_says_so_and_counts_only_whole_shots(drawn):
     with serving(gold_by_prompt(drawn).get) as server:
         results, record = evaluate("openai", server.model_args(), limit=6, offset=2)
     assert record.limited
-    assert "only 6 of 12 questions" in results["results"]["bac_qa"]["alias"]
+    assert "only 6 of 12 asked" in results["results"]["bac_qa"]["alias"]
     assert record.tasks["bac_qa"].metrics["qa_clip"].count == 1
 
 

@@ -3,6 +3,7 @@ import shutil
 import threading
 from pathlib import Path
 
+import accelerate
 import pytest
 import safetensors.torch
 import torch
@@ -305,8 +306,10 @@ class TestLoading:
             load("model")
         assert not Path("it-ran").exists()
 
-    def test_a_device_map(self, tiny, drawn):
-        assert_matches_plain(load(tiny("llava"), device_map="auto"), PlainModel(tiny("llava")), requests(drawn))
+    def test_a_device_map_with_its_hooks(self, tiny, drawn):
+        model = load(tiny("qwen3_vl"), device_map="auto")
+        accelerate.dispatch_model(model.model, {"model": "cpu", "lm_head": "cpu"}, force_hooks=True)
+        assert_matches_plain(model, PlainModel(tiny("qwen3_vl")), requests(drawn))
 
     def test_a_device_that_is_not_there_is_an_error(self):
         with pytest.raises(BacError, match="cuda:99 is not available"):

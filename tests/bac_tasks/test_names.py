@@ -80,6 +80,10 @@ def test_a_name_that_fits_two_people_or_none_is_refused(written, cause):
         ("In May, Will waves.", "In May, P1 waves."),
         ("Who is behind Will Stone, by the stone wall?", "Who is behind P1, by the stone wall?"),
         ("Young people watch Young.", "Young people watch P3."),
+        ("Young trees sway.", "Young trees sway."),
+        ("Young looks at the sky.", "P3 looks at the sky."),
+        ("Mark by the door spoke. Will left.", "P2 by the door spoke. P1 left."),
+        ("She hands Will stone tools.", "She hands P1 stone tools."),
         ("Who is behind WILL?", "Who is behind P1?"),
         ("Who is behind mark lund?", "Who is behind P2?"),
         ("Who helps Willow at the Market?", "Who helps Willow at the Market?"),
@@ -109,6 +113,7 @@ def test_an_actor_without_a_box_is_not_named_to_the_model():
     assert labelled(text, "Sam Hale", absent=["Tom Ford", "Sam Ortiz"]) == (
         "Someone hands P1 the keys of a Ford, and someone leaves."
     )
+    assert labelled("Who looks at Ortiz?", "Sam Hale", absent=["Tom Ortiz"]) == "Who looks at someone?"
 
 
 @given(st.text())

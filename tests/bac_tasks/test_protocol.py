@@ -29,14 +29,14 @@ def test_a_template_with_the_authors_placeholders_and_other_braces():
         'Q1: Who holds {question} up to P1?\n{"answers": [{"id": "Q1"}]} {x}'
     )
     assert protocol.answer_tokens > Protocol().answer_tokens  # room for the JSON
-    assert ground(SHOT, protocol=protocol).prompt_digest != ground(SHOT).prompt_digest
+    assert ground(SHOT).template_digest(protocol.qa_template) != ground(SHOT).template_digest(Protocol().qa_template)
 
 
 def test_a_template_without_coordinates_is_refused_for_groundings_that_need_them():
     protocol = loaded('qa_template: "{question}"')
     assert ground(SHOT, GROUNDINGS["fvb"], protocol).prompt(SHOT.questions[0]).startswith("Who")
     with pytest.raises(BacError, match="input_boxes_string"):
-        ground(SHOT, GROUNDINGS["ftc"], protocol)
+        ground(SHOT, GROUNDINGS["ftc"], protocol).prompt(SHOT.questions[0])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -56,6 +56,7 @@ def test_files_as_windows_saves_them(encoding):
         ("min_pixels: 9\nmax_pixels: 4", "above max_pixels"),
         ("qa_template: Who?", "would not be asked"),
         ('qa_template: "{input_box_string} {question}"', "is it {input_boxes_string}"),
+        ("", "setting: value"),
         ("- frames", "setting: value"),
         ("frames: [", "not valid YAML"),
         ("a: " + "[" * 5000, "not valid YAML"),

@@ -4,15 +4,18 @@ import base64
 import io
 import json
 from pathlib import Path
+from random import Random
 
 import pytest
 from PIL import Image
 
 from bac_tasks.grounding import ground, load_protocol
+from bac_tasks.grounding.prompts import QA_TEMPLATE
 from bac_tasks.shots import UNIDENTIFIED, open_dataset
 from tests.support.harness import evaluate, gold_by_prompt
 from tests.support.server import serving, text_of
 from tests.support.shots import box, make_shot, write_dataset
+from tests.support.tiny_models import save_tiny_model
 
 pytestmark = pytest.mark.usefixtures("small_run")
 
@@ -162,6 +165,97 @@ def test_a_backend_that_swallows_its_errors_has_failed():
             raise RuntimeError("out of memory")
 
     assert set(outcomes(evaluate(Broken())[1])) == {"failed"}
+
+
+def scripted_backend(module, reply):
+    """A backend that answers as the stock one of that name does."""
+    from lmms_eval.api.model import lmms
+
+    methods = {"generate_until": lambda _, requests: reply(requests), "__module__": f"lmms_eval.models.simple.{module}"}
+    return type("Backend", (lmms,), methods | dict.fromkeys(("loglikelihood", "generate_until_multi_round")))()
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome"),
+    [
+        ("P1, as " + " ".join(Random(0).choices(QA_TEMPLATE.split(), k=400)), "failed"),
+        ("P1 is the one, and " * 300, "invalid"),
+        ("[SAFETY_BLOCKED:finish_reason=MAX_TOKENS]", "failed"),
+    ],
+    ids=["thought", "loop", "gemini"],
+)
+def test_a_backend_that_counts_no_tokens(text, outcome):
+    backend = scripted_backend("vllm", lambda requests: [text] * len(requests))
+    assert set(outcomes(evaluate(backend, gen_kwargs="max_new_tokens=512")[1])) == {outcome}
+
+
+def test_a_backend_that_repeats_its_last_reply_after_an_error_has_failed():
+    def like_minicpm(requests):
+        replies = []
+        for request in requests:
+            if request.doc_id != 5:
+                response = "P1"
+            replies.append(response)
+        return replies
+
+    assert outcomes(evaluate(scripted_backend("minicpm_v", like_minicpm))[1]).index("failed") == 5
+
+
+def test_an_interrupted_stock_run_keeps_the_calls_that_returned(monkeypatch):
+    monkeypatch.setattr("bac_tasks.harness.stock._REQUESTS_PER_CALL", 4)
+    calls = []
+
+    def interrupted_once(requests):
+        calls.append([request.doc_id for request in requests])
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        return ["P1"] * len(requests)
+
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(scripted_backend("openai", interrupted_once))
+    assert evaluate(scripted_backend("openai", interrupted_once))[1].complete
+    assert calls[2:] == [[4, 5, 6, 7], [8, 9, 10, 11]]
+
+
+def test_after_raising_the_budget_only_the_cut_off_reply_is_asked_again(drawn):
+    first = next(iter(gold_by_prompt(drawn)))
+    with serving(lambda text: ("<think>Hm", 6) if text == first else "<think>So.</think>P1") as server:
+        evaluate("openai", server.model_args())
+        server.requests.clear()
+        server.script = lambda _: "<think>Hm, so.</think>P1"
+        assert evaluate("openai", server.model_args(), gen_kwargs="max_new_tokens=24")[1].complete
+    assert server.texts() == [first]
+
+
+def test_two_hub_models_never_share_replies(monkeypatch):
+    pytest.importorskip("decord")
+    from huggingface_hub import constants
+
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(Path("hub").absolute()))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    reused = []
+    for name, commit in [("small", 1), ("small", 1), ("big", 2), ("small", 3)]:
+        repository = Path(f"hub/models--lab--{name}")
+        save_tiny_model("qwen3_vl", repository / "snapshots" / (str(commit) * 40), seed=commit)
+        (repository / "refs").mkdir(exist_ok=True)
+        (repository / "refs/main").write_text(str(commit) * 40)
+        _, record = evaluate("qwen3_vl", f"pretrained=lab/{name},device=cpu,device_map=cpu", use_cache="c", limit=2)
+        reused.append(record.reused_replies)
+    assert reused == [0, 2, 0, 0]
+
+
+def test_async_openai_completes_and_reuses_replies(monkeypatch):
+    monkeypatch.setattr("bac_tasks.harness.stock._REQUESTS_PER_CALL", 4)
+    with serving(lambda _: "P1") as server:
+        arguments = f"model_version=scripted,base_url={server.url},api_key=unused,max_retries=1"
+        records = [evaluate("async_openai", arguments, use_cache="c")[1] for _ in range(2)]
+    assert [(record.complete, record.reused_replies) for record in records] == [(True, 0), (True, 12)]
+
+
+def test_a_password_in_the_address_is_written_nowhere():
+    with serving(lambda _: "P1") as server:
+        results, record = evaluate("openai", server.model_args().replace("://", "://me:hunter2@"))
+    assert "hunter2" not in json.dumps(results, default=str) + record.model_dump_json()
 
 
 def test_gen_kwargs_reach_the_backend_and_the_record():

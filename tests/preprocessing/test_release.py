@@ -131,8 +131,9 @@ def test_damaged_files_are_named():
 
 
 def test_a_file_saved_on_windows_gives_the_same_dataset():
-    records = [record(), record(shot=1)]
+    records = [record(), record(shot=1, actors=["Sam Zoë"])]
     import_release(write_release(RELEASE, records), Path("clean"))
+    records[1] = record(shot=1, actors=["Sam\u00a0Zoe\u0308"])
     text = "\r\n\r\n".join(map(json.dumps, records))
     (RELEASE / "shot_captions/test.jsonl.gz").write_bytes(gzip.compress(text.encode("utf-8-sig")))
     (RELEASE / "shot_captions/._test.jsonl.gz").write_bytes(b"macOS litter")

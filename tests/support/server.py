@@ -10,6 +10,7 @@ class ScriptedServer(ThreadingHTTPServer):
     """`script` gets a request's text, and returns a reply, a reply with its token count, or an HTTP status."""
 
     request_queue_size = 64
+    block_on_close = False
 
     def __init__(self, script):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -28,6 +29,9 @@ def text_of(request):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"  # connections stay open, as they do with real servers
+    disable_nagle_algorithm = True
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)

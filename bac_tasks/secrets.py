@@ -34,6 +34,8 @@ class Secrets:
                 return _HIDDEN
             if isinstance(value, Mapping):
                 return self.hide_in(value)
+            if isinstance(value, list | tuple):
+                return [shown(name, part) for part in value]
             return value if isinstance(value, bool | int | float | None) else self.hide(str(value))
 
         return {name: shown(name, value) for name, value in settings.items()}

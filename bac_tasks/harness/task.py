@@ -1,0 +1,144 @@
+"""What BAC's tasks have in common: each turns shots into asks, and replies into a result."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import datasets
+from lmms_eval.api.instance import Instance
+from lmms_eval.api.task import ConfigurableTask
+from PIL import Image
+from pydantic import BaseModel
+
+from ..errors import BacError
+from ..grounding import Decoding, GroundedShot, Picture, ground, grounding_named
+from ..models import Reply
+from ..runs import DatasetInfo, TaskResult
+from ..shots import Question
+from .environment import chosen_inputs
+from .generation import generation_kwargs, unknown_settings, with_overrides
+from .plugin import supervise_runs
+
+Doc = Mapping[str, Any]
+
+
+class Ask(NamedTuple):
+    """One request, and one lmms-eval document."""
+
+    view: GroundedShot
+    text: str
+    target: str
+    question: Question | None = None
+
+
+class BacTask(ConfigurableTask):
+    is_bac_task = True
+    needs: str  # what a dataset must have for this task
+    logged_as: str  # the metric under which --log_samples has each ask's result
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        supervise_runs()
+        self.shots, self.protocol = chosen_inputs()
+        self.grounding = grounding_named(config["grounding"])
+        views = (ground(shot, self.grounding, self.protocol) for shot in self.shots.shots.values())
+        self.asks = [ask for view in views for ask in self.asks_about(view)]
+        if not self.asks:
+            raise BacError(f"BAC_DATA: the test split of {self.shots.manifest.name} has no {self.needs}")
+        self.dataset_info = DatasetInfo.of(self.shots)
+        self.replies: dict[int, Reply] = {}
+        self.backend_options: dict[str, Any] = {}
+        self._for_chat: bool | None = None
+        self._pictures = lru_cache(maxsize=4)(self._draw)  # stock backends ask once for each document
+        super().__init__(
+            config={
+                "task": config["task"],
+                "test_split": "test",
+                "num_fewshot": 0,
+                "generation_kwargs": {"until": list(self.protocol.until)},  # until `bind`, only --gen_kwargs go here
+                "metric_list": [],
+                "reasoning_tags": "none",  # the parser must see them
+                "metadata": {"version": 1, "dataset": self.dataset_info.name, "digest": self.dataset_info.digest},
+            }
+        )
+
+    @abstractmethod
+    def asks_about(self, view: GroundedShot) -> Iterable[Ask]: ...
+
+    @abstractmethod
+    def score(self, number: int) -> BaseModel:
+        """What came of one ask."""
+
+    @abstractmethod
+    def result(self) -> TaskResult:
+        """What came of all that have a reply."""
+
+    def default_decoding(self) -> Decoding:
+        return self.protocol.decoding
+
+    def bind(self, *, chat: bool) -> None:
+        """Settle what lmms-eval decides after it has made the task: the kind of backend, and `--gen_kwargs`."""
+        self._for_chat = chat
+        given = self.config.generation_kwargs
+        self.decoding = with_overrides(self.default_decoding(), given)
+        self.backend_options = unknown_settings(given)
+        self.config.generation_kwargs = generation_kwargs(self.decoding) | self.backend_options
+        self.replies = {}
+
+    def about(self, template: str) -> dict[str, Any]:
+        """The fields that every task's result has."""
+        return {
+            "dataset": self.dataset_info,
+            "grounding": self.grounding.id,
+            "prompt_digest": self.asks[0].view.template_digest(template),
+            "protocol": self.protocol.model_dump() | self.decoding.model_dump() | self.backend_options,
+            "planned": len(self.asks),
+        }
+
+    def _draw(self, view: GroundedShot) -> tuple[Picture, ...]:
+        return view.pictures(self.shots.images(view.shot))
+
+    # What follows is called by lmms-eval.
+
+    def download(self, dataset_kwargs: object = None) -> None:
+        docs = [{"number": number, "shot": ask.view.shot.id} for number, ask in enumerate(self.asks)]
+        self.dataset = self.dataset_no_image = datasets.DatasetDict(test=datasets.Dataset.from_list(docs))
+
+    def doc_to_text(self, doc: Doc) -> str:
+        return self.asks[doc["number"]].text
+
+    def doc_to_target(self, doc: Doc) -> str:
+        return self.asks[doc["number"]].target
+
+    def doc_to_visual(self, doc: Doc) -> list[Image.Image]:
+        pictures = self._pictures(self.asks[doc["number"]].view)
+        return [picture.image.copy() for picture in pictures]  # some backends resize in place
+
+    def doc_to_messages(self, doc: Doc) -> list[dict[str, Any]]:
+        images = [{"type": "image", "url": image} for image in self.doc_to_visual(doc)]
+        return [{"role": "user", "content": [*images, {"type": "text", "text": self.doc_to_text(doc)}]}]
+
+    def build_all_requests(self, **options: Any) -> None:
+        if self._for_chat is None:
+            raise BacError("run BAC's tasks with the lmms-eval command or lmms_eval.evaluator.simple_evaluate")
+        if options.get("system_instruction") or options.get("apply_chat_template") or self.config.repeats > 1:
+            raise BacError(
+                "BAC's tasks take no --system_instruction, --apply_chat_template or --repeats. "
+                "Change the prompt, or the seed, in a BAC_PROTOCOL file."
+            )
+        # lmms-eval's request cache would bring back another dataset's prompts.
+        super().build_all_requests(**options | {"cache_requests": False})
+
+    def construct_requests(self, doc_id: int, ctx: str, **options: Any) -> Instance:
+        settings = copy.deepcopy(self.config.generation_kwargs)
+        middle = (self.doc_to_messages, settings) if self._for_chat else (settings, self.doc_to_visual)
+        return Instance("generate_until", (ctx, *middle, doc_id, self.config.task, "test"), 0, **options)
+
+    def process_results(self, doc: Doc, results: Sequence[str]) -> dict[str, Any]:
+        """For `--log_samples`, which drops the document. The metrics themselves come from `result`."""
+        about = {"dataset": self.dataset_info.name, "dataset_digest": self.dataset_info.digest}
+        return {self.logged_as: self.score(doc["number"]).model_dump() | about}
+
+    def override_metric(self, metric_name: str) -> None:
+        """`--predict_only` changes nothing: every run is scored, and leaves its record."""

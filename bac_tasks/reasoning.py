@@ -10,6 +10,7 @@ _TAGS = (
     ("[THINK]", "[/THINK]"),
     ("◁think▷", "◁/think▷"),
     ("<|channel>", "<channel|>"),
+    ("<|channel|>analysis", "<|channel|>final"),
 )
 THOUGHT_TAGS = frozenset(tag for pair in _TAGS for tag in pair)
 _OPENING = "|".join(re.escape(opening) for opening, _ in _TAGS)

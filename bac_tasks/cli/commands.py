@@ -38,10 +38,8 @@ def _show(options: argparse.Namespace) -> None:
     from ..grounding import ground, grounding_named, load_protocol
     from ..grounding.sheet import contact_sheet, save_sheet
     from ..shots.lookup import find_shot
-    from ..synth import demo_folder
 
-    source = demo_folder() if options.dataset == "demo" and not Path("demo").exists() else options.dataset
-    dataset, shot = find_shot(source, options.shot, options.split)
+    dataset, shot = find_shot(options.dataset, options.shot, options.split)
     view = ground(shot, grounding_named(options.grounding), load_protocol(options.protocol))
     save_sheet(contact_sheet(view, dataset.images(shot)), options.out, overwrite=options.overwrite)
     print(f"Wrote shot {shot.id} to {options.out}")

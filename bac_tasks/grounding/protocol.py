@@ -27,6 +27,11 @@ class Decoding(BaseModel):
     seed: int = 0
     until: tuple[str, ...] = ()
 
+    @field_validator("until", mode="before")
+    @classmethod
+    def _may_be_one_string(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
     @field_validator("*", mode="before")
     @classmethod
     def _is_no_switch(cls, value: Any) -> Any:
@@ -54,6 +59,8 @@ class Protocol(Decoding):
 
     @model_validator(mode="after")
     def _limits_are_ordered(self) -> Self:
+        if self.max_pixels < 4096:
+            raise ValueError("max_pixels is a frame's area, not its side, and must be at least 4096")
         if self.min_pixels > self.max_pixels:
             raise ValueError(f"min_pixels ({self.min_pixels}) is above max_pixels ({self.max_pixels})")
         return self

@@ -1,6 +1,7 @@
 """Between the protocol's decoding settings and lmms-eval's `generation_kwargs`."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Any
 
 from pydantic import ValidationError
@@ -26,8 +27,6 @@ def generation_kwargs(decoding: Decoding) -> dict[str, Any]:
 def with_overrides(decoding: Decoding, overrides: Mapping[str, Any]) -> Decoding:
     """`decoding` as `--gen_kwargs` changes it."""
     settings = {name: value for name, value in overrides.items() if name in Decoding.model_fields and value is not None}
-    if isinstance(settings.get("until"), str):
-        settings["until"] = [settings["until"]]
     if overrides.get("do_sample") is False:
         settings["temperature"] = 0
     try:
@@ -41,6 +40,9 @@ def with_overrides(decoding: Decoding, overrides: Mapping[str, Any]) -> Decoding
 
 def unknown_settings(overrides: Mapping[str, Any]) -> dict[str, Any]:
     """What `overrides` ask for that a Decoding cannot say."""
+    for name in overrides.keys() - Decoding.model_fields.keys():
+        if meant := get_close_matches(name, ("max_new_tokens", "temperature"), 1, 0.8):
+            raise BacError(f"--gen_kwargs: backends would ignore {name}; is it {meant[0]}?")
     neutral = {"num_beams": 1, "repetition_penalty": 1}
     return {
         name: value

@@ -48,6 +48,8 @@ class Router:
             replies, reused = backend.answer(jobs, self._tasks), backend.local.reused
         else:
             model.loaded = self._secrets.hide_in(describe(backend, model.arguments))
+            if type(backend).__module__.endswith("openai") and any(t.decoding.top_k for t in self._tasks.values()):
+                model.ignores = ["top_k"]
             stock = StockBackend(backend, model, self._secrets, self._kept_in)
             answered = stock.answer(requests, self._tasks)
             replies, reused, unfinished = {job: answered[job] for job in jobs}, stock.reused, stock.unfinished

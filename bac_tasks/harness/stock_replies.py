@@ -30,7 +30,8 @@ def stock_reply(text: str, counts: Any, decoding: Decoding, *, thinks: bool, sil
         return cut_off(text, decoding)
     if silent_on_failure and not text and not used:
         return Reply(failure="the backend returned nothing, as it does after an error; see its log")
-    return Reply(text, clipped=spent)
+    stops = [] if has_thought(text) else [text.index(stop) for stop in decoding.until if stop in text]
+    return Reply(text[: min(stops)]) if stops else Reply(text, clipped=spent)  # not every backend applies `until`
 
 
 def _is_looping(text: str) -> bool:

@@ -3,6 +3,7 @@
 lmms-eval logs an exception and exits 0, and has no notion of a failed request or of our standard errors.
 """
 
+import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager
@@ -133,6 +134,11 @@ def _exiting_on_error(command: object) -> Iterator[None]:
     """On the command line, only SystemExit gets past lmms-eval. A notebook gets the error itself."""
     try:
         yield
+    except KeyboardInterrupt:
+        if command is None:
+            raise
+        print("bac: stopped. Run the same command to go on.", file=sys.stderr)
+        raise SystemExit(130) from None
     except Exception as error:
         if command is None:
             raise

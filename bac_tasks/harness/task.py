@@ -1,6 +1,7 @@
 """What BAC's tasks have in common: each turns shots into asks, and replies into a result."""
 
 import copy
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -13,7 +14,7 @@ from PIL import Image
 from pydantic import BaseModel
 
 from ..errors import BacError
-from ..grounding import Decoding, GroundedShot, Picture, ground, grounding_named
+from ..grounding import Decoding, GroundedShot, Picture, Protocol, ground, grounding_named
 from ..models import Reply
 from ..runs import DatasetInfo, TaskResult
 from ..shots import Question
@@ -22,6 +23,7 @@ from .generation import generation_kwargs, unknown_settings, with_overrides
 from .plugin import supervise_runs
 
 Doc = Mapping[str, Any]
+_MINOR = re.compile(r"\w+_tokens|seed")  # not worth a mark on the result row
 
 
 class Ask(NamedTuple):
@@ -88,11 +90,16 @@ class BacTask(ConfigurableTask):
 
     def about(self, template: str) -> dict[str, Any]:
         """The fields that every task's result has."""
+        settings = self.protocol.model_dump() | self.decoding.model_dump() | self.backend_options
+        stored = max(len(shot.frames) for shot in self.shots.shots.values())
+        usual = Protocol(frames=stored).model_dump()
+        changed = [name for name in settings if settings[name] != usual.get(name) and not _MINOR.fullmatch(name)]
         return {
+            "changed": changed,
             "dataset": self.dataset_info,
             "grounding": self.grounding.id,
             "prompt_digest": self.asks[0].view.template_digest(template),
-            "protocol": self.protocol.model_dump() | self.decoding.model_dump() | self.backend_options,
+            "protocol": settings,
             "planned": len(self.asks),
         }
 
@@ -127,6 +134,8 @@ class BacTask(ConfigurableTask):
                 "BAC's tasks take no --system_instruction, --apply_chat_template or --repeats. "
                 "Change the prompt, or the seed, in a BAC_PROTOCOL file."
             )
+        if options.get("offset", 0) >= len(self.asks):
+            raise BacError(f"--offset: {self.config.task} has only {len(self.asks)} documents")
         # lmms-eval's request cache would bring back another dataset's prompts.
         super().build_all_requests(**options | {"cache_requests": False})
 

@@ -42,6 +42,7 @@ class ModelInfo(BaseModel):
     backend: str
     arguments: dict[str, Any] = {}  # as the user gave them, without secrets
     loaded: dict[str, Any] = {}  # what the backend made of them: weights, adapter, precision, server
+    ignores: list[str] = []  # decoding settings that the backend is known not to pass on
 
 
 class TaskResult(BaseModel):
@@ -49,6 +50,7 @@ class TaskResult(BaseModel):
     grounding: str
     prompt_digest: str
     protocol: dict[str, Any]  # with the frame count and decoding that were in force
+    changed: list[str]  # the settings that are not the default protocol's
     planned: int  # requests in the whole task
     metrics: dict[str, Estimate]
     results: list[QuestionResult]

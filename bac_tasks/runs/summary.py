@@ -23,6 +23,8 @@ def row_name(task: str, result: TaskResult) -> str:
     notes = [f"{' '.join(dataset.name.replace('|', '/').split())} {dataset.digest[:8]}"]
     if dataset.provenance.source == "synthetic":
         notes.append("synthetic")
+    if result.changed:
+        notes.append(f"own {'+'.join(result.changed)}")
     if dataset.left_out:
         notes.append(f"{dataset.left_out} shots left out")
     if result.is_subset:
@@ -43,6 +45,8 @@ def summarize(run: Run, path: Path) -> str:
     lines.append("Percentages, ± one standard error clustered by shot.")
     if clipped := sum(result.clipped for task in run.tasks.values() for result in task.results):
         lines.append(f"Replies stopped at the token limit (answer_tokens or max_new_tokens in BAC_PROTOCOL): {clipped}")
+    if run.model.ignores:
+        lines.append(f"This backend does not pass on: {', '.join(run.model.ignores)}")
     if run.reused_replies:
         lines.append(f"Replies kept from an earlier run, and not asked again: {run.reused_replies}")
     lines.append(f"Run record: {path}")

@@ -79,6 +79,10 @@ def dataset_folder(source: str | Path, split: str = "*") -> Path:
     folder = Path(source).expanduser()
     if folder.exists():
         return folder
+    if source == "demo":
+        from ..synth import demo_folder  # it is made of this package's parts
+
+        return demo_folder()
     if not _HUB_ID.fullmatch(str(source)) or folder.parent.is_dir():
         raise BacError(f"{source}: there is no such folder")
     from huggingface_hub import snapshot_download

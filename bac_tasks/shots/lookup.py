@@ -16,13 +16,11 @@ def find_shot(source: str | Path, wanted: str, split: str | None = None) -> tupl
         dataset = ShotDataset(folder, name)
         if wanted in dataset.shots:
             return dataset, dataset.shots[wanted]
-        if wanted.isdecimal():
-            if int(wanted) >= len(dataset.shots):
-                raise BacError(f"{source}: its {name} shots are numbered 0 to {len(dataset.shots) - 1}")
+        if wanted.isdecimal() and name == splits[0] and int(wanted) < len(dataset.shots):
             return dataset, list(dataset.shots.values())[int(wanted)]
         partial += [(dataset, shot) for shot in dataset.shots.values() if wanted.casefold() in shot.id.casefold()]
     if not partial:
-        raise BacError(f"{source}: no shot's id has {wanted!r} in it")
+        raise BacError(f"{source}: no shot has the number {wanted!r}, or has it in its id")
     if len(partial) > 1:
         examples = "".join(f"\n  {shot.id}" for _, shot in partial[:10])
         raise BacError(f"{source}: {len(partial)} shots match {wanted!r}, such as:{examples}")

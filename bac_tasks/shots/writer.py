@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..errors import BacError
-from ..storage import StagedFolder, atomic_write, digest
+from ..storage import StagedFolder, atomic_write, digest, read_versioned
 from .card import dataset_card
 from .manifest import MANIFEST_FILE, LeftOut, Manifest, Provenance, Split
 from .record import Shot
@@ -23,9 +23,13 @@ class DatasetWriter:
     """Use as a context: `add` each shard, then `finish`. Nothing appears at `out` before that."""
 
     def __init__(self, out: Path, *, overwrite: bool = False, batch_bytes: int = 4 << 20) -> None:
-        if not overwrite and (out / MANIFEST_FILE).exists():
-            raise BacError(f"{out}: already holds a dataset. Pass --overwrite to replace it.")
-        self._folder = StagedFolder(out, replaces={MANIFEST_FILE, "README.md", "data"} if overwrite else set())
+        ours: set[str] = set()
+        if (out / MANIFEST_FILE).exists():
+            if not overwrite:
+                raise BacError(f"{out}: already holds a dataset. Pass --overwrite to replace it.")
+            splits = read_versioned(out / MANIFEST_FILE, Manifest).splits.values()
+            ours = {MANIFEST_FILE, "README.md", *(file for split in splits for file in split.files)}
+        self._folder = StagedFolder(out, replaces=ours)
         self._batch_bytes = batch_bytes
         self._splits: dict[str, Split] = {}
         self.left_out: list[LeftOut] = []

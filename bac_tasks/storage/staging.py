@@ -14,7 +14,7 @@ from ..errors import BacError
 class StagedFolder:
     """Builds `target` in a hidden folder beside it, which outlives a kill so that the job can resume.
 
-    A target whose entries are exactly `replaces` is replaced. No other folder ever is.
+    A target is replaced only if all its files are among `replaces`, which are relative to it.
     """
 
     def __init__(self, target: Path, *, replaces: Set[str] = frozenset()) -> None:
@@ -49,9 +49,9 @@ class StagedFolder:
             raise BacError(f"{self.target}: is the current folder. Name a new folder.")
         if self.target.is_file():
             raise BacError(f"{self.target}: is a file. Name a new folder.")
-        entries = {entry.name for entry in self.target.glob("*")} - {".DS_Store"}
-        if entries and not self._replaces:
+        if not self._replaces and any(self.target.glob("*")):
             raise BacError(f"{self.target}: exists and is not empty. Name a new folder.")
-        if entries and entries != self._replaces:
-            foreign = min(entries - self._replaces or entries)
-            raise BacError(f"{self.target}: BAC will not replace it, since it did not write {foreign} there")
+        for path in self.target.rglob("*"):
+            file = path.relative_to(self.target).as_posix()
+            if not path.is_dir() and file not in self._replaces and path.name != ".DS_Store":
+                raise BacError(f"{self.target}: BAC will not replace it, since it did not write {file} there")

@@ -15,7 +15,7 @@ from bac_tasks.storage import read_versioned
 from .converting import to_shot, with_mentioned_cast
 from .footage import Source, find_source, fingerprint, read_clip
 from .layout import ORIGIN_FILE, Origin, shot_id
-from .reading import read_split, release_root, release_splits
+from .reading import extracted_shots, read_split, release_root, release_splits
 
 Clip = list[tuple[Shot, Source]]
 
@@ -105,6 +105,11 @@ def _plan(root: Path, split: str, videos: Path, problems: list[LeftOut]) -> list
             bad[key] = str(error)
     if not shots and not bad and any((root / "shot_captions").glob(f"{split}.jsonl*")):
         raise BacError(f"{root / 'shot_captions'}: the {split} split is empty")
+
+    unparsed = {where.partition("/")[2].rpartition("/")[0] for where in bad}
+    for key in extracted_shots(root, split):
+        if key not in shots and key not in bad and key not in unparsed:
+            bad[key] = "it has a folder but no record, as after a download that stopped"
 
     clips: dict[tuple[str, str], Clip] = defaultdict(list)
     for shot in sorted(shots.values(), key=lambda shot: (shot.movie, shot.clip, shot.index)):

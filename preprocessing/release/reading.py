@@ -31,7 +31,9 @@ def release_splits(root: Path) -> list[str]:
     entries = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
     names = {entry.name.partition(".")[0] for entry in entries if entry.is_dir() or ".jsonl" in entry.suffixes}
     if odd := [name for name in names if not name.replace("_", "").isalnum()]:
-        raise BacError(f"{folder}: {odd[0]!r} cannot be a split's name, which has only letters, digits and _")
+        raise BacError(
+            f"{folder}: {odd[0]!r} cannot be a split's name, which has only letters, digits and _. Move it away."
+        )
     if not names:
         raise BacError(f"{folder}: has no test.jsonl.gz, train.jsonl.gz or folder of shots")
     return sorted(names, key=lambda name: (name != "test", name))
@@ -48,10 +50,19 @@ def read_split(root: Path, split: str) -> Iterator[tuple[str, ReleaseShot | str]
             yield where, invalid_fields(error)
 
 
+def extracted_shots(root: Path, split: str) -> Iterator[str]:
+    """The ids of the shots that have a folder."""
+    folder = root / "shot_captions" / split
+    return (path.relative_to(folder).as_posix() for path in sorted(folder.glob("*/*/shot*")) if path.is_dir())
+
+
 def _records(folder: Path, split: str) -> Iterator[tuple[str, bytes]]:
     for path, opener in ((folder / f"{split}.jsonl.gz", gzip.open), (folder / f"{split}.jsonl", open)):
         if not path.exists():
             continue
+        with path.open("rb") as start:
+            if start.read(19) == b"version https://git":
+                raise BacError(f"{path}: is a Git LFS pointer, not the data. Run `git lfs pull` there.")
         try:
             with opener(path, "rb") as file:
                 for number in count(1):

@@ -49,9 +49,9 @@ def test_synth_and_show(capsys):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("show DATA 3 --out a.png", "numbered 0 to 2"),
+        ("show DATA 77 --out a.png", "no shot has"),
         ("show DATA shot0 --out a.png", "6 shots match"),
-        ("show DATA nobody --out a.png", "no shot's id"),
+        ("show DATA nobody --out a.png", "no shot has"),
         ("show DATA --grounding mask --out a.png", "Choose from ftc"),
         ("show DATA --out a.jpg", "must end in .png"),
         ("show DATA --protocol none.yaml --out a.png", "none.yaml: cannot be read"),

@@ -98,17 +98,18 @@ def test_nothing_is_overwritten_unasked_and_only_a_dataset_ever_is():
     assert len(open_dataset(write_dataset(Path("d"), shots(1), overwrite=True)).shots) == 1
     Path("mine").mkdir()
     Path("mine/thesis.tex").write_text("years of work")
-    with pytest.raises(BacError, match="will not replace"):
+    with pytest.raises(BacError, match="not empty"):
         write_dataset(Path("mine"), shots(), overwrite=True)
     assert Path("mine/thesis.tex").exists()
 
 
-def test_overwriting_keeps_what_the_user_put_in_the_folder():
+@pytest.mark.parametrize("file", ["notes.txt", "data/notes.txt"])
+def test_overwriting_keeps_what_the_user_put_in_the_folder(file):
     write_dataset(Path("d"), shots(2))
-    Path("d/notes.txt").write_text("mine")
+    Path("d", file).write_text("mine")
     with pytest.raises(BacError, match=r"notes\.txt"):
         write_dataset(Path("d"), shots(1), overwrite=True)
-    assert Path("d/notes.txt").exists()
+    assert Path("d", file).exists()
 
 
 def test_a_failed_overwrite_leaves_the_old_dataset():

@@ -38,7 +38,7 @@ def test_the_record_says_what_was_run(tiny, drawn):
     results, record = evaluate("bac", f"pretrained={tiny('qwen3_vl')}", log_samples=False)
     task, digest = record.tasks["bac_qa"], open_dataset(drawn).benchmark_digest
     assert (task.dataset.name, task.dataset.digest, task.grounding) == ("drawn", digest, "fvb_ftc")
-    assert results["results"]["bac_qa"]["alias"] == f"bac_qa (drawn {digest[:8]}, synthetic)"
+    assert results["results"]["bac_qa"]["alias"] == f"bac_qa (drawn {digest[:8]}, synthetic, own min_pixels+max_pixels)"
     settings = {"frames": 8, "max_pixels": 16_384, "max_new_tokens": 6, "temperature": 0}
     assert settings.items() <= task.protocol.items()
     assert "{question}" in task.protocol["qa_template"]
@@ -115,6 +115,8 @@ def test_data_that_cannot_be_read_is_an_error_before_the_model_loads(value, caus
         (",adapter=./nowhere", {}, "no such folder"),
         ("", {"gen_kwargs": "num_beams=4"}, "no setting num_beams"),
         ("", {"gen_kwargs": "do_sample=true"}, "temperature"),
+        ("", {"gen_kwargs": "max_tokens=9"}, "is it max_new_tokens"),
+        ("", {"offset": 99}, "only 12"),
         ("", {"repeats": 2}, "--repeats"),
         ("", {"system_instruction": "Be brief."}, "--system_instruction"),
     ],

@@ -76,7 +76,7 @@ def test_the_papers_counts_give_the_papers_figures(monkeypatch, small_run):
         for shot in range(750)
     ]
     monkeypatch.setenv("BAC_DATA", str(write_dataset(Path("paper"), shots)))
-    small_run.write_text("max_pixels: 256")
+    small_run.write_text("max_pixels: 4096\nmin_pixels: 1")
     with serving(lambda text: plan[int(text.rpartition(" ")[2].rstrip("?"))][1]) as server:
         row = evaluate("openai", server.model_args(), log_samples=False)[0]["results"]["bac_qa"]
     figures = [f"{row[f'qa_{name},none']:.2f}" for name in ("overall", "named", "unid", "mean", "invalid")]

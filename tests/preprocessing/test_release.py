@@ -191,6 +191,13 @@ def test_a_release_that_is_both_packed_and_unpacked_has_each_shot_once(drawn):
     assert content(OUT) == content(drawn)
 
 
+def test_a_shot_folder_without_its_record_is_reported(drawn):
+    export_release(drawn, RELEASE, unpacked=True)
+    next(RELEASE.rglob("input_sequence.json")).unlink()
+    with pytest.raises(BacError, match="shot0: it has a folder but no record"):
+        import_release(RELEASE, OUT)
+
+
 def test_a_truncated_jpeg_is_reported(drawn):
     export_release(drawn, RELEASE)
     frame = next(RELEASE.rglob("frame8.jpg"))

@@ -1,3 +1,4 @@
+import os
 from functools import cache
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from bac_tasks.synth import synthesize
 settings.register_profile("bac", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("bac")
 
-RELEASE_SAMPLE = Path(__file__).parents[2] / "shared" / "data" / "release-sample"
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
 @pytest.fixture(autouse=True)
@@ -17,8 +18,8 @@ def isolated(tmp_path, monkeypatch):
     """Each test starts with empty caches and no settings, outside the checkout."""
     monkeypatch.setenv("BAC_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("HF_DATASETS_CACHE", str(tmp_path / "datasets-cache"))
-    for name in ("BAC_DATA", "BAC_PROTOCOL", "OPENAI_API_BASE", "OPENAI_API_KEY"):
-        monkeypatch.delenv(name, raising=False)
+    for name in [name for name in os.environ if name.startswith(("BAC_", "OPENAI_")) and name != "BAC_CACHE"]:
+        monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
 
 
@@ -48,8 +49,17 @@ def tiny(tmp_path_factory):
     return cache(lambda family: save_tiny_model(family, tmp_path_factory.mktemp(family)))
 
 
+def shared(name):
+    if not (SHARED_DATA / name).is_dir():
+        pytest.skip(f"needs the real data in ../shared/data/{name}")
+    return SHARED_DATA / name
+
+
 @pytest.fixture(scope="session")
 def release_sample():
-    if not RELEASE_SAMPLE.is_dir():
-        pytest.skip("needs the real footage in ../shared/data/release-sample")
-    return RELEASE_SAMPLE
+    return shared("release-sample")
+
+
+@pytest.fixture(scope="session")
+def soccernet():
+    return shared("soccernet")

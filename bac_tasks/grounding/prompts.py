@@ -5,17 +5,22 @@ from collections.abc import Mapping
 
 from .groundings import Grounding
 
-# The question comes last, so that everything before it is shared by a shot's requests.
-QA_TEMPLATE = """\
+# Every template starts with this and ends with what differs, so that a shot's requests share the most they can.
+INTRODUCTION = """\
 These images are frames of one video shot, in order. Some of the people in it have a label; the others have none. \
 {grounding}
 {input_boxes_string}
+"""
+QA_TEMPLATE = f"""{INTRODUCTION}\
 The answer is a label, or UNIDENTIFIED if the person asked about has no label. Give only the answer.
-Options: {options}
-Question: {question}"""
+Options: {{options}}
+Question: {{question}}"""
+CAPTION_TEMPLATE = f"""{INTRODUCTION}\
+Say what happens in the shot, in one sentence of at most 40 words. Mention each label ({{labels}}) once, with a short \
+visible trait of that person. Use ordinary words, such as "a man", for everyone else. Give only the sentence."""
 
 QUESTION_PLACEHOLDERS = ("question", "questions_string")
-PLACEHOLDERS = ("grounding", "input_boxes_string", "options", *QUESTION_PLACEHOLDERS)
+PLACEHOLDERS = ("grounding", "input_boxes_string", "labels", "options", *QUESTION_PLACEHOLDERS)
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from ..errors import BacError, invalid_fields
-from .prompts import PLACEHOLDER, PLACEHOLDERS, QA_TEMPLATE, QUESTION_PLACEHOLDERS
+from .prompts import CAPTION_TEMPLATE, PLACEHOLDER, PLACEHOLDERS, QA_TEMPLATE, QUESTION_PLACEHOLDERS
 
 _LARGEST_FILE = 1 << 20
 
@@ -42,6 +42,8 @@ class Decoding(BaseModel):
 
 class Protocol(Decoding):
     qa_template: str = QA_TEMPLATE
+    caption_template: str = CAPTION_TEMPLATE
+    caption_tokens: int = Field(default=64, ge=1)  # for captions, what `answer_tokens` is for answers
     frames: int | None = Field(default=None, ge=1)  # None shows all that a shot holds
     min_pixels: int = Field(default=131_072, ge=1)
     max_pixels: int = Field(default=524_288, ge=1, le=1 << 25)
@@ -65,12 +67,15 @@ class Protocol(Decoding):
             raise ValueError(f"min_pixels ({self.min_pixels}) is above max_pixels ({self.max_pixels})")
         return self
 
-    @field_validator("qa_template")
+    @field_validator("qa_template", "caption_template")
     @classmethod
-    def _asks_the_question(cls, template: str) -> str:
+    def _has_the_right_placeholders(cls, template: str, info: ValidationInfo) -> str:
         used = PLACEHOLDER.findall(template)
-        if not any(name in used for name in QUESTION_PLACEHOLDERS):
+        asks = any(name in used for name in QUESTION_PLACEHOLDERS)
+        if info.field_name == "qa_template" and not asks:
             raise ValueError("it has neither {questions_string} nor {question}, so the model would not be asked")
+        if info.field_name == "caption_template" and asks:
+            raise ValueError("it has a placeholder for a question, and a caption has none")
         for name in used:
             if name not in PLACEHOLDERS and (meant := get_close_matches(name.lower(), PLACEHOLDERS, 1, 0.8)):
                 raise ValueError(f"{{{name}}} is not a placeholder; is it {{{meant[0]}}}?")

@@ -58,6 +58,8 @@ def _paragraphs(view: GroundedShot) -> list[tuple[str, str]]:
         for question in shot.questions:
             paragraphs.append((view.with_labels(question.text), _INK))
             paragraphs.append((f"    {question.type}; the answer is {view.gold(question)}", _NOTE))
+    else:
+        paragraphs.append((view.caption_prompt(), _INK))
     if shot.caption:
         paragraphs.append((f"\nReference caption: {view.with_labels(shot.caption)}", _NOTE))
     return paragraphs

@@ -9,7 +9,7 @@ from PIL import Image
 from ..errors import BacError
 from ..shots import UNIDENTIFIED, Question, Shot
 from ..shots.jpeg import decode_frame
-from ..shots.names import Names
+from ..shots.names import Mention, Names
 from ..storage import digest, digest_bytes
 from .drawing import Mark, draw_marks
 from .geometry import Rect, coordinates, fitted_size, person_box, spread
@@ -32,12 +32,33 @@ class Picture(NamedTuple):
 class GroundedShot:
     """A shot under one grounding and protocol. Text needs no pixels, so frames are drawn only by `pictures`."""
 
-    def __init__(self, shot: Shot, grounding: Grounding, protocol: Protocol) -> None:
-        self.shot, self.grounding, self.protocol = shot, grounding, protocol
+    def __init__(
+        self,
+        shot: Shot,
+        grounding: Grounding,
+        protocol: Protocol,
+        labelled: Sequence[str] | None = None,
+        *,
+        blind: bool = False,
+    ) -> None:
+        self.shot, self.grounding, self.protocol, self._blind = shot, grounding, protocol, blind
         # Labels come from all the stored frames, so that showing fewer changes no gold answer.
-        self._numbers = {name: number for number, name in enumerate(shot.boxed_subjects(), 1)}
+        names = shot.boxed_subjects() if labelled is None else labelled
+        self._numbers = {name: number for number, name in enumerate(names, 1)}
         self.labels = {name: f"P{number}" for name, number in self._numbers.items()}
+        self.options = (*self.labels.values(), UNIDENTIFIED)
         self.shown = spread(protocol.frames or len(shot.frames), len(shot.frames))
+
+    def relabelled(self, names: Sequence[str]) -> "GroundedShot":
+        """The shot with P1, P2, ... given to `names`, in that order, and to nobody else."""
+        return GroundedShot(self.shot, self.grounding, self.protocol, names, blind=self._blind)
+
+    def without_frames(self) -> "GroundedShot":
+        """The same text, and no pictures."""
+        return GroundedShot(self.shot, self.grounding, self.protocol, list(self.labels), blind=True)
+
+    def caption_prompt(self) -> str:
+        return self.filled(self.protocol.caption_template)
 
     def prompt(self, question: Question) -> str:
         text = self.with_labels(question.text)
@@ -50,7 +71,8 @@ class GroundedShot:
         values = {
             "grounding": describe(self.grounding),
             "input_boxes_string": self._coordinate_text,
-            "options": ", ".join([*self.labels.values(), UNIDENTIFIED]),
+            "labels": ", ".join(self.labels.values()) or "there are none",
+            "options": ", ".join(self.options),
         }
         return fill(template, values | more)
 
@@ -61,31 +83,30 @@ class GroundedShot:
     @property
     def look(self) -> Hashable:
         """Views of one shot have the same pictures if this is the same."""
-        drawn = self.grounding.drawn
-        return (
-            drawn,
-            drawn and tuple(self.labels),
-            tuple(self.shown),
-            self.protocol.min_pixels,
-            self.protocol.max_pixels,
-        )
+        drawn, limits = self.grounding.drawn, (self.protocol.min_pixels, self.protocol.max_pixels)
+        return None if self._blind else (drawn, drawn and tuple(self.labels), tuple(self.shown), limits)
 
     def gold(self, question: Question) -> str:
-        return UNIDENTIFIED if question.answer == UNIDENTIFIED else self.labels[question.answer]
+        return self.labels.get(question.answer, UNIDENTIFIED)
 
     def with_labels(self, text: str) -> str:
         """`text` with each name replaced by its label, or by "someone" for a person who has none."""
-        absent = [subject.name for subject in self.shot.subjects if subject.name not in self.labels]
-        try:
-            mentions = list(Names(list(self.labels), absent).mentions(text))
-        except BacError as error:
-            raise BacError(f"shot {self.shot.id}: {error}") from error
-        for start, end, name in reversed(mentions):
+        for start, end, name in reversed(self.mentions(text)):
             text = text[:start] + self.labels.get(name, "someone" if start else "Someone") + text[end:]
         return text
 
+    def mentions(self, text: str) -> list[Mention]:
+        present = self.shot.boxed_subjects()
+        absent = [subject.name for subject in self.shot.subjects if subject.name not in present]
+        try:
+            return list(Names(present, absent).mentions(text))
+        except BacError as error:
+            raise BacError(f"shot {self.shot.id}: {error}") from error
+
     def pictures(self, images: Sequence[bytes]) -> tuple[Picture, ...]:
         """The shot's stored `images`, drawn on and scaled."""
+        if self._blind:
+            return ()
         shot, protocol = self.shot, self.protocol
         size = fitted_size(shot.width, shot.height, protocol.min_pixels, protocol.max_pixels)
         pictures = []
@@ -108,6 +129,8 @@ class GroundedShot:
         for position in self.shown:
             marks = []
             for name, box in boxes[position].items():
+                if name not in self._numbers:
+                    continue
                 rect = Rect(box.x1, box.y1, box.x2, box.y2)
                 if region == "person" and name in people:
                     rect = person_box(rect)

@@ -32,7 +32,14 @@ class BacBackend(lmms):
         if settings.device_map and int(os.environ.get("WORLD_SIZE", 1)) > 1:
             raise BacError("device_map spreads one model over the GPUs, so run one process, without accelerate launch")
         self.local = LocalModel(settings)
-        self.device = self.local.model.device
+        self.device, self.facts = self.local.model.device, self.local.facts
+        self._ranked = settings.answers == "likelihood"
+        if self._ranked and self.local.must_think:
+            raise BacError("answers=likelihood needs a model that answers at once. Try enable_thinking=false.")
+
+    @property
+    def reused(self) -> int:
+        return self.local.reused
 
     def answer(self, jobs: Sequence[Job], tasks: Mapping[str, BacTask]) -> dict[Job, Reply]:
         """Answer this rank's share of BAC's questions. lmms-eval deals them out in turn; we deal whole shots."""
@@ -41,7 +48,7 @@ class BacBackend(lmms):
                 raise BacError(f"--gen_kwargs: --model bac has no setting {', '.join(task.backend_options)}")
         dealt = from_all_ranks(jobs)
         shots = by_shot((job for share in dealt for job in share), tasks)[rank() :: len(dealt)]
-        answered = self.local.ask_each(shots, lambda shot: requests_for(shot, tasks))
+        answered = self.local.ask_each(shots, lambda shot: requests_for(shot, tasks, ranked=self._ranked))
         replies: dict[Job, Reply] = {}
         for shot, shot_replies in zip(
             shots, tqdm(answered, "Answering", len(shots), unit="shot", disable=rank() > 0), strict=True

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from ..grounding import Decoding
 from ..models import Request
 from .task import BacTask
 
@@ -21,15 +22,21 @@ def by_shot(jobs: Iterable[Job], tasks: Mapping[str, BacTask]) -> list[list[Job]
     return list(shots.values())
 
 
-def requests_for(shot: Sequence[Job], tasks: Mapping[str, BacTask]) -> list[Request]:
-    """One shot's requests. Groundings that draw the same thing share their pictures."""
+def requests_for(shot: Sequence[Job], tasks: Mapping[str, BacTask], *, ranked: bool = False) -> list[Request]:
+    """One shot's requests. Groundings that draw the same thing share their pictures.
+
+    If `ranked`, questions are to be answered by the likelihood of their options.
+    """
     drawn = {}
     requests = []
     for job in shot:
         task = tasks[job.task]
-        view, text, *_ = task.asks[job.number]
+        view, text, _, question, _ = task.asks[job.number]
         look = id(task.shots), view.look
         if look not in drawn:
             drawn[look] = view.pictures(task.shots.images(view.shot))
-        requests.append(Request(drawn[look], text, task.decoding))
+        if ranked and question:
+            requests.append(Request(drawn[look], text, Decoding(), choices=view.options))
+        else:
+            requests.append(Request(drawn[look], text, task.decoding))
     return requests

@@ -9,12 +9,20 @@ import wrapt
 
 from . import TASKS_FOLDER, ending
 
+_MODELS = {
+    "bac": "backend.BacBackend",
+    "bac_always_unidentified": "baseline_backends.AlwaysUnidentified",
+    "bac_always_p1": "baseline_backends.AlwaysP1",
+    "bac_largest_face": "baseline_backends.LargestFace",
+    "bac_random": "baseline_backends.AtRandom",
+}
+
 
 def register() -> Any:
     from lmms_eval.models.registry_v2 import ModelManifest
 
     _watch_for_tasks()
-    return ModelManifest(model_id="bac", chat_class_path="bac_tasks.harness.backend.BacBackend")
+    return [ModelManifest(name, chat_class_path=f"bac_tasks.harness.{path}") for name, path in _MODELS.items()]
 
 
 @cache
@@ -48,7 +56,7 @@ def _around_simple_evaluate(wrapped: Callable[..., Any], _: None, args: Any, kwa
     ending.run_started()
     asked = {task for task in kwargs.get("tasks") or () if isinstance(task, str)}
     ours = asked & {path.stem for path in TASKS_FOLDER.glob("*.yaml")}
-    if not ours and kwargs.get("model") != "bac":
+    if not ours and str(kwargs.get("model")) not in _MODELS:
         return wrapped(*args, **kwargs)
     from .supervisor import start_run
 

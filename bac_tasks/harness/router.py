@@ -10,6 +10,7 @@ from lmms_eval.api.instance import Instance
 from ..runs import Run
 from ..secrets import Secrets
 from .backend import BacBackend
+from .baseline_backends import Baseline
 from .jobs import Job
 from .ranks import from_all_ranks
 from .stock import StockBackend
@@ -43,9 +44,9 @@ class Router:
         model, unfinished = self._run.model, None
         # lmms-eval evens out the ranks with copies, which are not asks.
         jobs = [Job(r.task_name, r.doc_id) for r in requests if not r.metadata.get("__padding_only__")]
-        if isinstance(backend, BacBackend):
-            model.loaded = backend.local.facts
-            replies, reused = backend.answer(jobs, self._tasks), backend.local.reused
+        if isinstance(backend, BacBackend | Baseline):
+            model.loaded = backend.facts
+            replies, reused = backend.answer(jobs, self._tasks), backend.reused
         else:
             model.loaded = self._secrets.hide_in(describe(backend, model.arguments))
             if type(backend).__module__.endswith("openai") and any(t.decoding.top_k for t in self._tasks.values()):

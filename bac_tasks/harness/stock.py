@@ -1,5 +1,6 @@
 """Asks lmms-eval's own backends, and keeps their replies until the run is complete."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,11 @@ class StockBackend:
         replies = {job: reply for job, key in keys.items() if (reply := store.get(key, tasks[job.task].decoding))}
         self.reused = len(replies)
         self._thinks |= any(has_thought(reply.text) for reply in replies.values())
-        waiting = [job for job in keys if job not in replies]
+        alike = defaultdict(list)  # tasks can ask the very same thing, which is paid for once
+        for job, key in keys.items():
+            if job not in replies:
+                alike[key, tasks[job.task].decoding].append(job)
+        waiting = [jobs[0] for jobs in alike.values()]
         # A model that is spread over the ranks needs as many requests from each.
         spare = [next(iter(by_job))] * (max(from_all_ranks(len(waiting))) - len(waiting))
         queue = waiting + spare
@@ -66,7 +71,7 @@ class StockBackend:
             jobs = queue[start : start + size]
             for job, reply in zip(jobs, self._call([by_job[job] for job in jobs], tasks), strict=True):
                 if job not in replies:
-                    replies[job] = reply
+                    replies |= dict.fromkeys(alike[keys[job], tasks[job.task].decoding], reply)
                     store.put(keys[job], tasks[job.task].decoding, reply)
         return replies
 

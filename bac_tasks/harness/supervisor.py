@@ -3,6 +3,7 @@
 lmms-eval logs an exception and exits 0, and has no notion of a failed request or of our standard errors.
 """
 
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Set
@@ -14,7 +15,9 @@ from typing import Any
 from lmms_eval.utils import simple_parse_args_string
 
 from ..errors import BacError, first_line
-from ..runs import ModelInfo, Run, TaskResult
+from ..judge import Judge, JudgeSettings
+from ..judge.runs import judge_tasks
+from ..runs import CaptionTaskResult, ModelInfo, QaTaskResult, Run, TaskResult
 from ..runs.summary import row_name, summarize
 from ..secrets import Secrets
 from . import ending
@@ -22,6 +25,9 @@ from .environment import chosen_inputs
 from .ranks import rank
 from .router import Router
 from .task import BacTask
+
+_LOWER_IS_BETTER = re.compile("invalid|invented|hallucination|over_assignment|calibration_error|brier")
+_NO_DIRECTION = re.compile("spearman|skipped|confidence|blind")
 
 
 class _Recording:
@@ -37,8 +43,13 @@ class _Recording:
         self.secrets = Secrets(given)
         self.run = Run(model=ModelInfo(backend=backend, arguments=self.secrets.hide_in(given)))
         self.use_cache = use_cache
+        self._judge: Judge | None = None
         self._output = Path(output or ".").absolute()
         self.save()
+
+    def find_judge(self) -> Judge:
+        self._judge = self._judge or Judge(JudgeSettings.from_environment())
+        return self._judge
 
     def save(self) -> None:
         if rank() == 0:
@@ -61,7 +72,10 @@ def start_run(simple_evaluate: Callable[..., Any], args: Any, options: dict[str,
         with _recorded(recording):
             if len(ours) == len(options["tasks"]):  # lmms-eval's cache would go unused, yet write down the API key
                 options["use_cache"] = None
-            chosen_inputs()  # a mistake here should not wait for a large model to load
+            # A mistake in these should not wait for a large model to load.
+            chosen_inputs()
+            if any(name.startswith("bac_caption") and name != "bac_caption_text" for name in ours):
+                recording.find_judge()
             results = simple_evaluate(*args, **options)
         if results:  # lmms-eval hides keys, but not a password in a URL
             results["config"] = recording.secrets.hide_in(results["config"])
@@ -83,17 +97,25 @@ def evaluate(harness_evaluate: Callable[..., Any], options: dict[str, Any], task
             run = recording.run
             for task in tasks.values():
                 task.bind(chat=not backend.is_simple)
+            to_judge = {name: task for name, task in tasks.items() if task.is_judged}
+            judge = recording.find_judge() if to_judge else None
             router = Router(tasks, run, recording.secrets, options.get("response_cache"), recording.use_cache)
             results = harness_evaluate(**options | {"response_cache": router})
             if results is None:  # not the first rank
                 return None
-            run.tasks = {name: task.result() for name, task in tasks.items()}
-            failed = sum(result.failed for result in run.tasks.values())
-            run.complete, run.error = not failed, f"{failed} requests failed" if failed else None
-            run.limited = any(result.is_subset for result in run.tasks.values())
+            run.end({name: task.result() for name, task in tasks.items()})
             recording.save()
-            for name, result in run.tasks.items():
-                _fill_row(results, name, result)
+            if judge:  # the captions are on disk by now, so `bac judge` can take over if this fails
+                captions = {
+                    name: task
+                    for name, task in run.tasks.items()
+                    if isinstance(task, CaptionTaskResult) and name in to_judge
+                }
+                run.end(run.tasks | judge_tasks(judge, next(iter(to_judge.values())).shots, captions))
+                recording.save()
+            _plot_confidence(run, recording.path)
+            for name, task in tasks.items():
+                _fill_in(results, name, task, run.tasks[name])
             results["bac_run"] = {"record": str(recording.path), "complete": run.complete}
             if run.complete:
                 router.forget_unfinished()
@@ -104,16 +126,30 @@ def evaluate(harness_evaluate: Callable[..., Any], options: dict[str, Any], task
             return results
 
 
-def _fill_row(results: dict[str, Any], name: str, result: TaskResult) -> None:
-    indent = results["results"][name]["alias"].removesuffix(name)
+def _plot_confidence(run: Run, record: Path) -> None:
+    tasks = {name: task for name, task in run.tasks.items() if isinstance(task, QaTaskResult)}
+    tasks = {name: task for name, task in tasks.items() if task.by_likelihood and not task.failed}
+    if tasks:
+        from ..runs.plots import plot_confidence
+
+        title = row_name("Answers", next(iter(tasks.values())))
+        plot_confidence({name: task.results for name, task in tasks.items()}, title, record.with_suffix(".png"))
+
+
+def _fill_in(results: dict[str, Any], name: str, task: BacTask, result: TaskResult) -> None:
+    """Put our metrics, and each ask's final result, into lmms-eval's results."""
+    indent, start = results["results"][name]["alias"].removesuffix(name), task.logged_as.partition("_")[0]
     row: dict[str, Any] = {"alias": indent + row_name(name, result)}
     for metric, estimate in result.metrics.items():
         row[f"{metric},none"] = estimate.value
         row[f"{metric}_stderr,none"] = "N/A" if estimate.stderr is None else estimate.stderr
-    row |= {"qa_scored,none": len(result.results) - result.failed, "qa_failed,none": result.failed}
+    row |= {f"{start}_scored,none": len(result.results) - result.failed, f"{start}_failed,none": result.failed}
     results["results"][name] = row
-    directed = (metric for metric in result.metrics if not metric.endswith("spearman"))
-    results["higher_is_better"][name] = {metric: not metric.endswith("invalid") for metric in directed}
+    directed = (metric for metric in result.metrics if not _NO_DIRECTION.search(metric))
+    results["higher_is_better"][name] = {metric: not _LOWER_IS_BETTER.search(metric) for metric in directed}
+    final = dict(zip(sorted(task.replies), result.results, strict=True))
+    for sample in results.get("samples", {}).get(name, ()):
+        sample.update(task.logged(final[sample["doc_id"]]))
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from ..errors import BacError
 from ..grounding import Decoding, GroundedShot, Picture, Protocol, ground, grounding_named
 from ..models import Reply
-from ..runs import DatasetInfo, TaskResult
+from ..runs import AnyTaskResult, DatasetInfo
 from ..shots import Question
 from .environment import chosen_inputs
 from .generation import generation_kwargs, unknown_settings, with_overrides
@@ -33,12 +33,15 @@ class Ask(NamedTuple):
     text: str
     target: str
     question: Question | None = None
+    probe: str = ""
 
 
 class BacTask(ConfigurableTask):
     is_bac_task = True
     needs: str  # what a dataset must have for this task
     logged_as: str  # the metric under which --log_samples has each ask's result
+    template: str  # the protocol's setting that holds its prompt
+    is_judged = False
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         supervise_runs()
@@ -73,7 +76,7 @@ class BacTask(ConfigurableTask):
         """What came of one ask."""
 
     @abstractmethod
-    def result(self) -> TaskResult:
+    def result(self) -> AnyTaskResult:
         """What came of all that have a reply."""
 
     def default_decoding(self) -> Decoding:
@@ -88,9 +91,13 @@ class BacTask(ConfigurableTask):
         self.config.generation_kwargs = generation_kwargs(self.decoding) | self.backend_options
         self.replies = {}
 
-    def about(self, template: str) -> dict[str, Any]:
+    def scores(self) -> list[Any]:
+        return [self.score(number) for number in sorted(self.replies)]
+
+    def about(self) -> dict[str, Any]:
         """The fields that every task's result has."""
         settings = self.protocol.model_dump() | self.decoding.model_dump() | self.backend_options
+        settings = {name: v for name, v in settings.items() if name == self.template or not name.endswith("_template")}
         stored = max(len(shot.frames) for shot in self.shots.shots.values())
         usual = Protocol(frames=stored).model_dump()
         changed = [name for name in settings if settings[name] != usual.get(name) and not _MINOR.fullmatch(name)]
@@ -98,10 +105,15 @@ class BacTask(ConfigurableTask):
             "changed": changed,
             "dataset": self.dataset_info,
             "grounding": self.grounding.id,
-            "prompt_digest": self.asks[0].view.template_digest(template),
+            "prompt_digest": self.asks[0].view.template_digest(settings[self.template]),
             "protocol": settings,
+            "by_likelihood": any(reply.probabilities for reply in self.replies.values()),
             "planned": len(self.asks),
         }
+
+    def logged(self, result: BaseModel) -> dict[str, Any]:
+        about = {"dataset": self.dataset_info.name, "dataset_digest": self.dataset_info.digest}
+        return {self.logged_as: result.model_dump() | about}
 
     def _draw(self, view: GroundedShot) -> tuple[Picture, ...]:
         return view.pictures(self.shots.images(view.shot))
@@ -146,8 +158,7 @@ class BacTask(ConfigurableTask):
 
     def process_results(self, doc: Doc, results: Sequence[str]) -> dict[str, Any]:
         """For `--log_samples`, which drops the document. The metrics themselves come from `result`."""
-        about = {"dataset": self.dataset_info.name, "dataset_digest": self.dataset_info.digest}
-        return {self.logged_as: self.score(doc["number"]).model_dump() | about}
+        return self.logged(self.score(doc["number"]))
 
     def override_metric(self, metric_name: str) -> None:
         """`--predict_only` changes nothing: every run is scored, and leaves its record."""

@@ -40,6 +40,11 @@ class Continuation:
         # Each request has its own random numbers, so no batch, rank or restart changes what it samples.
         self._random = torch.Generator().manual_seed(int(request.content_key[:15], 16))
 
+    @property
+    def outcome(self) -> Reply | None:
+        """The request's reply, which may rest on several continuations."""
+        return self.reply and self.request.checked(self.reply)
+
     def step(self, logits: torch.Tensor) -> int:
         """Take the next token."""
         if self._observer is not None:

@@ -1,7 +1,7 @@
 """Turns requests into a model's tensors, through its own chat template and processor."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any
 
 from ..grounding import Picture
@@ -55,6 +55,25 @@ class InputBuilder:
         if start + ending != first:
             raise ValueError("the processor changes the text that follows the images")
         return [start + tokens[shared:] for tokens in unexpanded]
+
+    def reply_tokens(self, text: str) -> list[int]:
+        """`text` as the start of a reply. Some templates put a space before it."""
+        prompt = self._chat(0, "?")
+        said = self._turn(text).partition(text)[0]
+        lead = said.removeprefix(prompt) if said.startswith(prompt) else ""
+        return self.tokenizer.encode((lead if lead.isspace() else "") + text, add_special_tokens=False)
+
+    def end_of_turn(self, ends: Set[int]) -> int:
+        """Which of the model's end tokens its template closes a reply with."""
+        after = self.tokenizer.encode(self._turn("P1").rpartition("P1")[2], add_special_tokens=False)
+        return next((token for token in after if token in ends), min(ends))
+
+    def _turn(self, reply: str) -> str:
+        turns = [
+            {"role": role, "content": [{"type": "text", "text": text}]}
+            for role, text in (("user", "?"), ("assistant", reply))
+        ]
+        return self._processor.apply_chat_template(turns, tokenize=False, **self._template_options)
 
     def _chat(self, images: int, text: str) -> str:
         content = [*({"type": "image"} for _ in range(images)), {"type": "text", "text": text}]

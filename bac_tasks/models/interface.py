@@ -1,10 +1,31 @@
 """What goes to a model and what comes back, whichever backend runs it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..grounding import Decoding, Picture
 from ..storage import digest
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A reply with a `failure` is never scored and never stored."""
+
+    text: str = ""
+    failure: str | None = None
+    clipped: bool = False  # it was stopped at its token limit
+    probabilities: dict[str, float] = field(default_factory=dict)  # of the request's choices, if it had any
+
+
+class Form(NamedTuple):
+    """The JSON that a reply must be. A backend that can, holds the model to the schema."""
+
+    schema: dict[str, Any]
+    read: Callable[[str], object]  # raises ValueError for a reply that is of no use
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,25 +35,37 @@ class Request:
     pictures: tuple[Picture, ...]
     text: str
     decoding: Decoding
+    form: Form | None = None
+    choices: tuple[str, ...] = ()  # if given, the reply is the likeliest of these
 
     @cached_property
     def content_key(self) -> str:
         """Covers all that the reply depends on, apart from the model and from where the reply is stopped."""
         decoding = self.decoding.model_dump(exclude={"max_new_tokens", "answer_tokens"})
-        return digest([[picture.digest for picture in self.pictures], self.text, decoding])
+        pixels = [picture.digest for picture in self.pictures]
+        return digest([pixels, self.text, decoding, self.form and self.form.schema, self.choices])
 
     @property
     def key(self) -> str:
         return f"{self.content_key}/{self.decoding.max_new_tokens}/{self.decoding.answer_tokens}"
 
+    def checked(self, reply: Reply) -> Reply:
+        """A reply that does not fit the form has failed, so it is not stored and will be asked for again."""
+        try:
+            if self.form and not reply.failure:
+                self.form.read(reply.text)
+        except ValueError as error:
+            return Reply(reply.text, str(error))
+        return reply
 
-@dataclass(frozen=True)
-class Reply:
-    """A reply with a `failure` is never scored and never stored."""
 
-    text: str = ""
-    failure: str | None = None
-    clipped: bool = False  # the model would have gone on, but was not reasoning
+class Model(Protocol):
+    """A local model or a server."""
+
+    facts: dict[str, Any]
+
+    def ask_each(self, items: Iterable[Item], build: Callable[[Item], Sequence[Request]]) -> Iterator[list[Reply]]:
+        """For each item, the replies to the requests that `build` makes of it. These should share their frames."""
 
 
 def cut_off(text: str, decoding: Decoding) -> Reply:

@@ -1,9 +1,10 @@
 """Loads a model, its processor and its adapter, and refuses weights that do not fit."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from ..errors import BacError, first_line
 from .devices import choose_device, choose_dtype
@@ -60,6 +61,21 @@ def load_model(settings: ModelSettings) -> LoadedModel:
         "enable_thinking": settings.enable_thinking,
     }
     return LoadedModel(model.eval(), processor, facts)
+
+
+def check_loadable(name: str) -> None:
+    """Find out, and download, what can be without taking memory: for a model that is needed only later."""
+    found = locate(name, None, "config.json")
+    try:
+        config = AutoConfig.from_pretrained(found.source, subfolder=found.subfolder, trust_remote_code=False)
+        AutoProcessor.from_pretrained(found.source, subfolder=found.subfolder, trust_remote_code=False)
+    except Exception as error:
+        raise BacError(f"{name}: cannot be loaded as an image-text model: {first_line(error)}") from error
+    if type(config) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+        raise BacError(f"{name}: is a {config.model_type} model, which does not read images and write text")
+    folder = found.source if Path(found.source).is_dir() else locate(name, None, "config.json", "*.safetensors").source
+    if not any(Path(folder).glob("*.safetensors")):
+        raise BacError(f"{name}: has no .safetensors weights")
 
 
 def _with_adapter(model: Any, adapter: Weights, settings: ModelSettings) -> Any:

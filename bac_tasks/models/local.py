@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 
@@ -12,17 +12,17 @@ from ..errors import BacError, first_line
 from ..parallel import map_ahead, usable_cores
 from ..storage import cache_folder, digest, digest_files
 from ..versions import software_versions
-from .decoding import Continuation, LogitsObserver, Vocabulary
+from .decoding import LogitsObserver, Vocabulary
 from .devices import use_onednn
+from .guided import Guide
 from .inputs import InputBuilder
-from .interface import Reply, Request
+from .interface import Item, Reply, Request
 from .loading import load_model
 from .paths import PlainPath, SharedPath, Step
 from .settings import ModelSettings
 from .sharing import why_not_shared
 from .store import ReplyStore
 
-Item = TypeVar("Item")
 _log = logging.getLogger(__name__)
 
 
@@ -38,9 +38,11 @@ class LocalModel:
         self.model, processor, self.facts = load_model(settings)
         use_onednn(self.model)
         inputs = InputBuilder(processor, tile=settings.tile, enable_thinking=settings.enable_thinking)
-        self._vocabulary = Vocabulary(self.model, inputs)
+        vocabulary = Vocabulary(self.model, inputs)
+        self._guide = Guide(self.model, inputs, vocabulary)
+        self.must_think = bool(vocabulary.thought_opening)
         shared, plain = SharedPath(self.model, inputs, settings.max_batch_size), PlainPath(self.model, inputs)
-        obstacle = why_not_shared(self.model, self._vocabulary, shared, plain)
+        obstacle = why_not_shared(self.model, vocabulary, shared, plain)
         if obstacle:
             _log.warning("BAC: %s takes the plain path, one call a question, because %s", settings.pretrained, obstacle)
         self._path = plain if obstacle else shared
@@ -63,14 +65,14 @@ class LocalModel:
         distinct = {request.key: request for request in requests}
         replies = {key: reply for key, r in distinct.items() if (reply := self._store.get(r.content_key, r.decoding))}
         reused = sum(request.key in replies for request in requests)
-        waiting = [
-            Continuation(r, self._vocabulary, self.observer) for key, r in distinct.items() if key not in replies
-        ]
+        waiting = [request for key, request in distinct.items() if key not in replies]
         try:
-            steps = self._path.prepare(waiting)
+            steps = self._path.prepare(
+                [c for request in waiting for c in self._guide.continuations(request, self.observer)]
+            )
         except Exception as error:
             steps = []
-            replies |= {continuation.request.key: _failure(error) for continuation in waiting}
+            replies |= {request.key: _failure(error) for request in waiting}
         return _Prepared([request.key for request in requests], replies, steps, reused)
 
     @torch.inference_mode()
@@ -90,8 +92,8 @@ def _outcomes(step: Step) -> Iterator[tuple[Request, Reply]]:
     failure = Reply(failure="the model stopped without a reply")
     try:
         for continuation in step.work():
-            if continuation.reply:
-                yield continuation.request, continuation.reply
+            if outcome := continuation.outcome:
+                yield continuation.request, outcome
     except Exception as error:
         failure = _failure(error)
     yield from ((c.request, failure) for c in step.continuations if c.reply is None)

@@ -20,6 +20,7 @@ class ModelSettings(BaseModel):
     trust_remote_code: bool = False
     tile: bool = False
     enable_thinking: bool | None = None  # for chat templates that have the switch
+    answers: Literal["generated", "likelihood"] = "generated"
     max_batch_size: int = Field(default=16, ge=1)
 
     @classmethod

@@ -1,5 +1,27 @@
 """The record that every evaluation leaves."""
 
-from .record import DatasetInfo, ModelInfo, Run, TaskResult, load_run
+from .record import (
+    AnyTaskResult,
+    CaptionTaskResult,
+    DatasetInfo,
+    JudgeInfo,
+    ModelInfo,
+    ProbeTaskResult,
+    QaTaskResult,
+    Run,
+    TaskResult,
+    load_run,
+)
 
-__all__ = ["DatasetInfo", "ModelInfo", "Run", "TaskResult", "load_run"]
+__all__ = [
+    "AnyTaskResult",
+    "CaptionTaskResult",
+    "DatasetInfo",
+    "JudgeInfo",
+    "ModelInfo",
+    "ProbeTaskResult",
+    "QaTaskResult",
+    "Run",
+    "TaskResult",
+    "load_run",
+]

@@ -1,14 +1,18 @@
 """A run: what was evaluated, on what, how, and what came of each question."""
 
 import uuid
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
 from ..errors import BacError
 from ..scoring import Estimate, QuestionResult
+from ..scoring.captions import CaptionResult
+from ..scoring.confidence import Tradeoff
+from ..scoring.probes import ProbeResult
 from ..shots import Provenance, ShotDataset
 from ..storage import atomic_write, read_versioned
 from ..versions import software_versions
@@ -24,6 +28,7 @@ class DatasetInfo(BaseModel):
     questions: int
     left_out: int  # shots of the source's split that the dataset omits
     provenance: Provenance
+    location: str  # its folder, for `bac judge`
 
     @classmethod
     def of(cls, dataset: ShotDataset) -> Self:
@@ -35,6 +40,7 @@ class DatasetInfo(BaseModel):
             questions=sum(len(shot.questions) for shot in dataset.shots.values()),
             left_out=sum(entry.split == dataset.split for entry in dataset.manifest.left_out),
             provenance=dataset.manifest.provenance,
+            location=str(dataset.folder.absolute()),
         )
 
 
@@ -45,23 +51,55 @@ class ModelInfo(BaseModel):
     ignores: list[str] = []  # decoding settings that the backend is known not to pass on
 
 
+class JudgeInfo(BaseModel):
+    """Judged scores compare only if `model` and `prompt_digest` are the same."""
+
+    model: str
+    prompt_digest: str
+    prompt: str
+    grounding: str
+    loaded: dict[str, Any]
+
+
 class TaskResult(BaseModel):
+    kind: str
     dataset: DatasetInfo
     grounding: str
     prompt_digest: str
-    protocol: dict[str, Any]  # with the frame count and decoding that were in force
+    protocol: dict[str, Any]  # with the frame count, and the decoding that was asked for
     changed: list[str]  # the settings that are not the default protocol's
+    by_likelihood: bool  # answers were ranked and not generated, which is another protocol
     planned: int  # requests in the whole task
     metrics: dict[str, Estimate]
-    results: list[QuestionResult]
+    results: Sequence[Any]
 
     @property
     def failed(self) -> int:
-        return sum(result.outcome == "failed" for result in self.results)
+        return sum(bool(result.failure) for result in self.results)
 
     @property
     def is_subset(self) -> bool:
         return len(self.results) < self.planned
+
+
+class QaTaskResult(TaskResult):
+    kind: Literal["qa"] = "qa"
+    results: list[QuestionResult]
+    tradeoff: list[Tradeoff] = []  # for answers by likelihood
+
+
+class ProbeTaskResult(TaskResult):
+    kind: Literal["probes"] = "probes"
+    results: list[ProbeResult]
+
+
+class CaptionTaskResult(TaskResult):
+    kind: Literal["caption", "caption_text"]
+    judge: JudgeInfo | None = None
+    results: list[CaptionResult]
+
+
+AnyTaskResult = Annotated[QaTaskResult | ProbeTaskResult | CaptionTaskResult, Field(discriminator="kind")]
 
 
 class Run(BaseModel):
@@ -74,7 +112,14 @@ class Run(BaseModel):
     model: ModelInfo
     versions: dict[str, str] = Field(default_factory=software_versions)
     reused_replies: int = 0
-    tasks: dict[str, TaskResult] = {}
+    judged_from: str | None = None  # the run whose captions `bac judge` took
+    tasks: dict[str, AnyTaskResult] = {}
+
+    def end(self, tasks: Mapping[str, AnyTaskResult]) -> None:
+        self.tasks = dict(tasks)
+        failed = sum(task.failed for task in tasks.values())
+        self.complete, self.error = not failed, f"{failed} requests failed" if failed else None
+        self.limited = any(task.is_subset for task in tasks.values())
 
     def save(self, output: Path) -> Path:
         path = output / RUNS_FOLDER / f"{self.id}.json"

@@ -1,60 +1,77 @@
-"""A run in a few lines: the paper's QA table, and whatever a reader must not miss."""
+"""A run in a few lines: the paper's tables, and whatever a reader must not miss."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..scoring import Estimate
-from .record import Run, TaskResult
+from .record import CaptionTaskResult, Run, TaskResult
 
-_COLUMNS = {
-    "Overall": "qa_overall",
-    "Named": "qa_named",
-    "UNID": "qa_unid",
-    "Mean": "qa_mean",
-    "Clip": "qa_clip",
-    "Invalid": "qa_invalid",
+# For each kind of task: what it counts, and its headline metrics without their common start.
+_TABLES = {
+    "qa": ("Questions", "qa_", ["overall", "named", "unid", "mean", "clip", "invalid"]),
+    "probes": ("Probes", "probe_", ["original", "consistency", "follows", "over_assignment", "gain_from_seeing"]),
+    "caption": ("Captions", "caption_", ["overall", "identity", "hallucination"]),
+    "caption_text": ("Captions", "caption_", ["label_coverage", "invented_labels", "bleu4", "rouge_l", "cider"]),
 }
+_HEADINGS = {"unid": "UNID", "bleu4": "BLEU-4", "rouge_l": "ROUGE-L", "cider": "CIDEr"}
 
 
 def row_name(task: str, result: TaskResult) -> str:
     """The task with its dataset, so that a score on the demo set, or on a part, cannot pass for the benchmark's."""
     dataset = result.dataset
-    # A name is the user's text, and this goes into a Markdown table.
-    notes = [f"{' '.join(dataset.name.replace('|', '/').split())} {dataset.digest[:8]}"]
+    notes = [f"{dataset.name} {dataset.digest[:8]}"]
     if dataset.provenance.source == "synthetic":
         notes.append("synthetic")
+    if result.by_likelihood:
+        notes.append("by likelihood")
     if result.changed:
         notes.append(f"own {'+'.join(result.changed)}")
+    if isinstance(result, CaptionTaskResult) and result.judge:
+        notes.append(f"judge {Path(result.judge.model).name}")
     if dataset.left_out:
         notes.append(f"{dataset.left_out} shots left out")
     if result.is_subset:
         notes.append(f"only {len(result.results)} of {result.planned} asked")
     if result.failed:
         notes.append(f"INCOMPLETE: {result.failed} of {len(result.results)} failed")
-    return f"{task} ({', '.join(notes)})"
+    # Names are the user's text, and this goes into Markdown tables.
+    return " ".join(f"{task} ({', '.join(notes)})".replace("|", "/").split())
 
 
 def summarize(run: Run, path: Path) -> str:
-    rows = [["Task (dataset)", "Questions", *_COLUMNS]]
-    for task, result in sorted(run.tasks.items()):
-        cells = [_cell(result.metrics.get(metric)) for metric in _COLUMNS.values()]
-        rows.append([row_name(task, result), str(len(result.results) - result.failed), *cells])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    lines = [f"| {' | '.join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))} |" for row in rows]
-    lines.append("Percentages, ± one standard error clustered by shot.")
-    if clipped := sum(result.clipped for task in run.tasks.values() for result in task.results):
-        lines.append(f"Replies stopped at the token limit (answer_tokens or max_new_tokens in BAC_PROTOCOL): {clipped}")
+    lines = []
+    for kind, (unit, start, metrics) in _TABLES.items():
+        rows = [
+            [row_name(task, result), str(len(result.results) - result.failed)]
+            + [_cell(result.metrics.get(start + metric)) for metric in metrics]
+            for task, result in sorted(run.tasks.items())
+            if result.kind == kind
+        ]
+        headings = [_HEADINGS.get(metric, metric.replace("_", " ").capitalize()) for metric in metrics]
+        lines += [table(["Task (dataset)", unit, *headings], rows), ""] if rows else []
+    lines.append("± is one standard error, clustered by shot.")
+    results = [result for task in run.tasks.values() for result in task.results]
+    if clipped := sum(result.clipped for result in results):
+        lines.append(f"Replies stopped at their token limit, which BAC_PROTOCOL can raise: {clipped}")
     if run.model.ignores:
         lines.append(f"This backend does not pass on: {', '.join(run.model.ignores)}")
     if run.reused_replies:
         lines.append(f"Replies kept from an earlier run, and not asked again: {run.reused_replies}")
+    if path.with_suffix(".png").exists():
+        lines.append(f"Calibration and trade-off: {path.with_suffix('.png')}")
     lines.append(f"Run record: {path}")
     if not run.complete:
-        causes = Counter(result.failure for task in run.tasks.values() for result in task.results if result.failure)
         lines.append(f"\nThe run is INCOMPLETE: {run.error}. A rerun asks only for those.")
+        causes = Counter(result.failure for result in results if result.failure)
         lines += [f"  {count} x {cause}" for cause, count in causes.most_common(5)]
     return "\n".join(lines)
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
+    lines = [headings, ["-" * width for width in widths], *rows]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
 def _cell(estimate: Estimate | None) -> str:

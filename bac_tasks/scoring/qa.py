@@ -12,7 +12,7 @@ from ..grounding import GroundedShot
 from ..models.interface import Reply
 from ..shots import QUESTION_TYPES, UNIDENTIFIED, Question
 from .answers import parse_answer
-from .statistics import Estimate, mean, mean_of_groups, spearman
+from .statistics import Estimate, mean, mean_of_groups, named_partial, spearman
 
 SMALL_FACE, LARGE_FACE = 4_000, 270_000  # square pixels of the source frame
 
@@ -30,6 +30,7 @@ class QuestionResult(BaseModel, frozen=True):
     outcome: Literal["right", "wrong", "invalid", "failed"]
     failure: str | None = None
     clipped: bool = False  # the reply was stopped at its token limit
+    probabilities: dict[str, float] = {}  # of each option, if it was answered by likelihood
 
 
 def score_question(view: GroundedShot, question: Question, reply: Reply) -> QuestionResult:
@@ -49,15 +50,12 @@ def score_question(view: GroundedShot, question: Question, reply: Reply) -> Ques
         outcome="failed" if reply.failure else "invalid" if answer is None else "right" if answer == gold else "wrong",
         failure=reply.failure,
         clipped=reply.clipped,
+        probabilities=reply.probabilities,
     )
 
 
 def qa_metrics(results: Sequence[QuestionResult]) -> dict[str, Estimate]:
-    """Percentages, and one correlation, with errors clustered by shot.
-
-    If any request failed, the others are summed up under names that start with `partial_`, so that nothing
-    which reads `qa_overall` can take a part for the whole.
-    """
+    """Percentages, and one correlation, with errors clustered by shot."""
     scored = [result for result in results if result.outcome != "failed"]
     shots = [result.shot for result in scored]
     right = np.array([result.outcome == "right" for result in scored], bool)
@@ -78,8 +76,7 @@ def qa_metrics(results: Sequence[QuestionResult]) -> dict[str, Estimate]:
     }
     metrics = {name: share.scaled(100) for name, share in shares.items()}
     metrics["qa_face_spearman"] = spearman(area[named], right[named], np.array(shots, str)[named].tolist())
-    prefix = "partial_" if len(scored) < len(results) else ""
-    return {prefix + name: estimate for name, estimate in metrics.items()}
+    return named_partial(metrics, len(scored) < len(results))
 
 
 def _whole_shots_right(scored: Sequence[QuestionResult]) -> Estimate:

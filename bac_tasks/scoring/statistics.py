@@ -5,7 +5,8 @@ a cluster, and the clusters are taken as independent. For a mean this is the usu
 G / (G - 1) correction for G clusters.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,37 @@ class Estimate(BaseModel, frozen=True):
     def scaled(self, factor: float) -> "Estimate":
         value, stderr = (None if number is None else number * factor for number in (self.value, self.stderr))
         return Estimate(value=value, stderr=stderr, count=self.count)
+
+
+class Interval(BaseModel, frozen=True):
+    """A percentage with its 95% interval."""
+
+    value: float | None
+    low: float = 0
+    high: float = 100
+    count: int
+
+
+def named_partial(metrics: Mapping[str, Estimate], is_partial: bool) -> dict[str, Estimate]:
+    """After failures the names start with `partial_`, so that no reader takes a part for the whole."""
+    return {f"partial_{name}" if is_partial else name: estimate for name, estimate in metrics.items()}
+
+
+def share_interval(hits: Sequence[bool], clusters: Sequence[Hashable]) -> Interval:
+    """Wilson's interval, which holds for few observations and for shares near 0 or 1.
+
+    Related observations count for as many independent ones as would give their clustered error; if that cannot be
+    told, for one a cluster.
+    """
+    estimate, count = mean(hits, clusters), len(clusters)
+    if estimate.value is None:
+        return Interval(value=None, count=0)
+    share, least = estimate.value, len(set(clusters))
+    size = min(max(share * (1 - share) / estimate.stderr**2, least), count) if estimate.stderr else least
+    z = NormalDist().inv_cdf(0.975)
+    centre, reach = share + z**2 / (2 * size), z * np.sqrt(share * (1 - share) / size + z**2 / (4 * size**2))
+    low, high = (float(np.clip(100 * (centre + side * reach) / (1 + z**2 / size), 0, 100)) for side in (-1, 1))
+    return Interval(value=100 * share, low=low, high=high, count=count)
 
 
 def mean(values: ArrayLike, clusters: Sequence[Hashable], where: ArrayLike | None = None) -> Estimate:

@@ -25,7 +25,7 @@ class ShotDataset:
 
     def __init__(self, folder: Path, split: str) -> None:
         self.manifest = read_manifest(folder)
-        self.split = split
+        self.folder, self.split = folder, split
         if split not in self.manifest.splits:
             raise BacError(f"{folder}: has no {split} split, only {', '.join(self.manifest.splits)}")
         self.shots: dict[str, Shot] = {}

@@ -1,19 +1,16 @@
 """The tasks under lmms-eval's own backends."""
 
-import base64
-import io
 import json
 from pathlib import Path
 from random import Random
 
 import pytest
-from PIL import Image
 
 from bac_tasks.grounding import ground, load_protocol
 from bac_tasks.grounding.prompts import QA_TEMPLATE
 from bac_tasks.shots import UNIDENTIFIED, open_dataset
 from tests.support.harness import evaluate, gold_by_prompt
-from tests.support.server import serving, text_of
+from tests.support.server import images_of, serving, text_of
 from tests.support.shots import box, make_shot, write_dataset
 from tests.support.tiny_models import save_tiny_model
 
@@ -22,11 +19,6 @@ pytestmark = pytest.mark.usefixtures("small_run")
 
 def outcomes(record):
     return [result.outcome for result in record.tasks["bac_qa"].results]
-
-
-def images_of(request):
-    urls = [part["image_url"]["url"] for part in request["messages"][-1]["content"] if part["type"] == "image_url"]
-    return [Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).tobytes() for url in urls]
 
 
 @pytest.mark.parametrize("simple", [False, True])

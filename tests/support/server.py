@@ -1,20 +1,28 @@
 """An OpenAI-compatible server on loopback whose replies are scripted."""
 
+import base64
+import io
 import json
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from PIL import Image
+
 
 class ScriptedServer(ThreadingHTTPServer):
-    """`script` gets a request's text, and returns a reply, a reply with its token count, or an HTTP status."""
+    """`script` gets a request's text, and returns a reply, a reply with its token count, or an HTTP status.
+
+    `rejects` names options for which the server answers 400. A script finds its whole request in `current.request`.
+    """
 
     request_queue_size = 64
     block_on_close = False
 
     def __init__(self, script):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.script, self.requests = script, []
+        self.script, self.requests, self.keys = script, [], set()
+        self.rejects, self.retry_after, self.current = (), "0.01", threading.local()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
     def texts(self):
@@ -28,6 +36,11 @@ def text_of(request):
     return "".join(part.get("text", "") for part in request["messages"][-1]["content"])
 
 
+def images_of(request):
+    urls = [part["image_url"]["url"] for part in request["messages"][-1]["content"] if part["type"] == "image_url"]
+    return [Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).tobytes() for url in urls]
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"  # connections stay open, as they do with real servers
     disable_nagle_algorithm = True
@@ -35,8 +48,15 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
-        outcome = self.server.script(text_of(request))
-        if isinstance(outcome, int):  # real servers quote the key back
+        self.server.keys.add(self.headers["Authorization"])
+        self.server.current.request = request
+        rejected = [option for option in self.server.rejects if option in request]
+        outcome = None if rejected else self.server.script(text_of(request))
+        if rejected:
+            status, body = 400, {"error": {"message": f"Unsupported parameter: '{rejected[0]}'"}}
+        elif isinstance(outcome, dict):
+            status, body = 200, outcome
+        elif isinstance(outcome, int):  # real servers quote the key back
             status, body = outcome, {"error": {"message": f"refused {self.headers['Authorization'].split()[-1]}"}}
         else:
             text, tokens = outcome if isinstance(outcome, tuple) else (outcome, 2)
@@ -44,6 +64,7 @@ class _Handler(BaseHTTPRequestHandler):
             status, body = 200, {"choices": [choice], "usage": {"prompt_tokens": 9, "completion_tokens": tokens}}
         payload = json.dumps(body).encode()
         self.send_response(status)
+        self.send_header("Retry-After", self.server.retry_after)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(payload)))
         self.end_headers()

@@ -1,3 +1,3 @@
 task: bac_qa_ftc
-class: !function bac_tasks.harness.qa_task.QaTask
+class: !function bac_tasks.harness.qa_tasks.QaTask
 grounding: ftc

@@ -1,3 +1,3 @@
 task: bac_qa_pvb
-class: !function bac_tasks.harness.qa_task.QaTask
+class: !function bac_tasks.harness.qa_tasks.QaTask
 grounding: pvb

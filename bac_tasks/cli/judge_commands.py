@@ -1,0 +1,59 @@
+"""`bac judge` and `bac audit-judge`."""
+
+import argparse
+from pathlib import Path
+
+from ..errors import BacError
+from .options import Commands, add_command
+
+
+def _add_judge_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", metavar="ID", help="the judge (default: $BAC_JUDGE_MODEL)")
+    parser.add_argument("--url", help="its server (default: $BAC_JUDGE_URL); '' runs it here")
+
+
+def add_judge(commands: Commands) -> None:
+    parser = add_command(commands, "judge", "judge a run's stored captions, without generating again")
+    parser.add_argument("record", type=Path, metavar="RUN", help="a run's record, or a folder that holds one")
+    _add_judge_options(parser)
+    parser.add_argument("--data", metavar="DATASET", help="the run's dataset, if it has moved")
+    parser.add_argument("--out", type=Path, default=Path(), metavar="DIR", help="where bac_runs/ goes (default: here)")
+    parser.set_defaults(run=_judge)
+
+
+def _judge(options: argparse.Namespace) -> None:
+    from ..judge import Judge, JudgeSettings
+    from ..judge.runs import judge_run
+    from ..runs import load_run
+    from ..runs.summary import summarize
+
+    run = load_run(options.record)
+    judged = judge_run(Judge(JudgeSettings.from_environment(options.model, options.url)), run, options.data)
+    print(summarize(judged, judged.save(options.out.absolute())))
+    if not judged.complete:
+        raise BacError("the run is incomplete")
+
+
+def add_audit(commands: Commands) -> None:
+    parser = add_command(commands, "audit-judge", "measure how often a judge catches faults put into true captions")
+    parser.add_argument("dataset", metavar="DATASET", help="a dataset with reference captions")
+    _add_judge_options(parser)
+    parser.add_argument("--shots", type=int, default=100, metavar="N", help="at most this many (default: %(default)s)")
+    parser.add_argument("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
+    parser.add_argument("--split", default="test", help="default: %(default)s")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.set_defaults(run=_audit)
+
+
+def _audit(options: argparse.Namespace) -> None:
+    from ..judge import Judge, JudgeSettings
+    from ..judge.audit import audit_judge
+    from ..judge.report import describe_audit
+    from ..shots import open_dataset
+
+    dataset = open_dataset(options.dataset, options.split)
+    judge = Judge(JudgeSettings.from_environment(options.model, options.url))
+    audit = audit_judge(judge, dataset, options.shots, options.seed)
+    print(audit.model_dump_json(indent=1) if options.json else describe_audit(audit))
+    if audit.failures:
+        raise BacError("the audit is incomplete")

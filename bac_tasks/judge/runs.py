@@ -1,0 +1,50 @@
+"""Judges the captions that a run holds."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..errors import BacError
+from ..runs import CaptionTaskResult, Run
+from ..scoring.captions import judged_metrics
+from ..shots import ShotDataset, open_dataset
+from .judge import Judge
+
+
+def judge_tasks(
+    judge: Judge, dataset: ShotDataset, tasks: Mapping[str, CaptionTaskResult]
+) -> dict[str, CaptionTaskResult]:
+    """All at once, so that a shot's frames are read once for the captions of all groundings."""
+    verdicts = iter(judge.judge(dataset, [result for task in tasks.values() for result in task.results]))
+    judged = {}
+    for name, task in tasks.items():
+        results = [next(verdicts).model_copy(update={"reference": None, "overlap": {}}) for _ in task.results]
+        update = {"kind": "caption", "judge": judge.info, "results": results, "metrics": judged_metrics(results)}
+        judged[name] = task.model_copy(update=update)
+    return judged
+
+
+def stored_captions(run: Run, data: str | Path | None = None) -> tuple[ShotDataset, dict[str, CaptionTaskResult]]:
+    """A run's captions, under the names of the tasks that they become when judged, and the dataset that they are of."""
+    tasks = {name: task for name, task in run.tasks.items() if isinstance(task, CaptionTaskResult)}
+    if text_only := tasks.pop("bac_caption_text", None):
+        tasks.setdefault("bac_caption", text_only)
+    if not tasks:
+        raise BacError(f"the run {run.id} has no captions")
+    wanted = next(iter(tasks.values())).dataset
+    try:
+        dataset = open_dataset(data or wanted.location, wanted.split)
+    except BacError as error:
+        raise BacError(f"{error}. Say where the dataset {wanted.name} is with --data.") from error
+    if dataset.benchmark_digest != wanted.digest:
+        raise BacError(
+            f"{dataset.folder}: is not the dataset {wanted.name} {wanted.digest[:8]} that the captions are of"
+        )
+    return dataset, tasks
+
+
+def judge_run(judge: Judge, run: Run, data: str | Path | None = None) -> Run:
+    """A new run: this one with its captions judged, and nothing generated again."""
+    tasks = run.tasks | judge_tasks(judge, *stored_captions(run, data))
+    judged = Run(model=run.model, versions=run.versions, judged_from=run.id)
+    judged.end(tasks)
+    return judged

@@ -1,0 +1,133 @@
+"""Reads a caption out of a reply, and measures what can be counted in it."""
+
+import re
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from ..grounding import GroundedShot
+from ..models.interface import Reply
+from ..reasoning import without_thoughts
+from .json_reply import json_object_in
+from .overlap import text_overlap
+from .statistics import Estimate, mean, named_partial
+from .tokens import tokenize
+
+LONGEST_CAPTION = 64  # Treebank tokens, which are the same for every model
+
+_LABEL = re.compile(r"(?<![a-z0-9])p(\d+)(?![a-z0-9])", re.IGNORECASE)
+_WRAPPING = re.compile(
+    r"<box>[^<]{0,80}</box>|</?(?:ref|answer|caption)>|^\W*caption\W{0,3}:|```\w*|[*`]", re.IGNORECASE
+)
+_QUOTED = re.compile(r'["“]([^"“”]*)["”]')
+_ABBREVIATED = re.compile(r"\b(?:[A-Za-z]|Mr|Mrs|Ms|Dr|St|Jr|Sr|vs|etc)\.")
+_NEXT_SENTENCE = re.compile(r"[.!?][\"”')]*\s+[\"“'(]*\w|\w[\s.!?]*\n\W*\w")
+
+
+class PersonVerdict(BaseModel, frozen=True):
+    label: str
+    mentioned: bool  # counted
+    correct: bool  # the judge's word
+    reason: str
+
+
+class Unsupported(BaseModel, frozen=True):
+    kind: str  # person, identity or object
+    what: str
+
+
+class Verdict(BaseModel, frozen=True):
+    """What the judge said of a caption, and what stands once labels have been counted."""
+
+    score: float
+    identity: bool
+    hallucination: bool
+    people: list[PersonVerdict]
+    unsupported: list[Unsupported]
+    reason: str
+
+
+class CaptionResult(BaseModel, frozen=True):
+    shot: str
+    movie: str
+    reply: str
+    labelled: str  # the caption as the model wrote it
+    caption: str  # with names for labels
+    labels: list[str]  # the shot's
+    missing: list[str]
+    invented: list[str]
+    answered: bool
+    failure: str | None = None  # of the request or, if that was answered, of the verdict
+    clipped: bool = False
+    reference: str | None = None  # with labels for names; only where text is compared
+    overlap: dict[str, float] = {}
+    verdict: Verdict | None = None
+
+
+def labels_in(text: str) -> list[str]:
+    return list(dict.fromkeys(f"P{number}" for number in _LABEL.findall(text)))
+
+
+def caption_in(reply: str) -> str:
+    """The caption, without reasoning, JSON, Markdown or quotation marks around it."""
+    text = without_thoughts(reply)
+    field = (json_object_in(text) or {}).get("caption")
+    text = _WRAPPING.sub("", field if isinstance(field, str) else text).strip()
+    quoted = _QUOTED.fullmatch(text)
+    return _LABEL.sub(r"P\1", quoted[1].strip() if quoted else text)
+
+
+def read_caption(view: GroundedShot, reply: Reply) -> CaptionResult:
+    labelled = "" if reply.failure else caption_in(reply.text)
+    names, mentioned = {label: name for name, label in view.labels.items()}, labels_in(labelled)
+    return CaptionResult(
+        shot=view.shot.id,
+        movie=view.shot.movie,
+        reply=reply.text,
+        labelled=labelled,
+        caption=_LABEL.sub(lambda match: names.get(match[0], match[0]), labelled),
+        labels=list(names),
+        missing=[label for label in names if label not in mentioned],
+        invented=[label for label in mentioned if label not in names],
+        answered=not reply.failure,
+        failure=reply.failure,
+        clipped=reply.clipped,
+    )
+
+
+def is_one_sentence(caption: str) -> bool:
+    plain = _ABBREVIATED.sub("word", _QUOTED.sub("speech", caption))
+    return bool(tokenize(caption)) and not _NEXT_SENTENCE.search(plain)
+
+
+def with_text_metrics(results: Sequence[CaptionResult]) -> tuple[list[CaptionResult], dict[str, Estimate]]:
+    """The results with their own overlap scores, and the metrics that need no judge. Each needs a `reference`."""
+    scored = [result for result in results if not result.failure]
+    shots = [result.shot for result in scored]
+    pairs = [(set(labels_in(result.labelled)), set(labels_in(result.reference or ""))) for result in scored]
+    short = [not result.clipped and 0 < len(tokenize(result.labelled)) <= LONGEST_CAPTION for result in scored]
+    shares: dict[str, Sequence[float]] = {
+        "caption_label_coverage": [1 - len(r.missing) / len(r.labels) if r.labels else 1 for r in scored],
+        "caption_invented_labels": [bool(result.invented) for result in scored],
+        "caption_identity_overlap": [len(a & b) / len(a | b) if a | b else 1 for a, b in pairs],
+        "caption_one_sentence": [is_one_sentence(result.labelled) for result in scored],
+        "caption_within_length": short,
+    }
+    metrics = {name: mean(values, shots).scaled(100) for name, values in shares.items()}
+    overlaps = text_overlap([result.labelled for result in scored], [result.reference or "" for result in scored])
+    metrics |= {f"caption_{name}": overlap.corpus for name, overlap in overlaps.items()}
+    own = {shot: {name: overlap.each[at] for name, overlap in overlaps.items()} for at, shot in enumerate(shots)}
+    updated = [result.model_copy(update={"overlap": own.get(result.shot, {})}) for result in results]
+    return updated, named_partial(metrics, len(scored) < len(results))
+
+
+def judged_metrics(results: Sequence[CaptionResult]) -> dict[str, Estimate]:
+    """The paper's three: a mean score from 0 to 10, and two percentages of shots."""
+    verdicts = [result.verdict for result in results if result.verdict]
+    shots = range(len(verdicts))
+    metrics = {
+        "caption_overall": mean([verdict.score for verdict in verdicts], shots),
+        "caption_identity": mean([verdict.identity for verdict in verdicts], shots).scaled(100),
+        "caption_hallucination": mean([verdict.hallucination for verdict in verdicts], shots).scaled(100),
+    }
+    return named_partial(metrics, len(verdicts) < len(results))

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 _HIDDEN = "[hidden]"
+_PLACEHOLDERS = {"dummy", "empty", "false", "none", "test", "true", "unused"}
 _SECRET_NAME = re.compile(r"(?:key|token|secret|password|passwd|credentials?|auth|authorization|headers?)$", re.I)
 _SECRET_SHAPE = re.compile(
     r"(?<=://)[^/\s@]+(?=@)"  # a URL's user and password
@@ -19,9 +20,10 @@ class Secrets:
     """Knows the secrets in the environment and in a model's arguments. Servers quote them back in errors."""
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:
-        given = {str(value) for name, value in [*os.environ.items(), *arguments.items()] if _SECRET_NAME.search(name)}
-        # A short one is a placeholder such as EMPTY, and would match ordinary words.
-        self._values = sorted((value for value in given if len(value) >= 8), key=len, reverse=True)
+        # Short values in the environment are mostly switches, and placeholders would match ordinary words.
+        values = {value for name, value in os.environ.items() if _SECRET_NAME.search(name) and len(value) >= 8}
+        values |= {str(value) for name, value in arguments.items() if _SECRET_NAME.search(name) and len(str(value)) > 3}
+        self._values = sorted((value for value in values if value.lower() not in _PLACEHOLDERS), key=len, reverse=True)
 
     def hide(self, text: str) -> str:
         for value in self._values:

@@ -28,6 +28,7 @@ def _judge(options: argparse.Namespace) -> None:
     from ..runs.summary import summarize
 
     run = load_run(options.record)
+    options.out.mkdir(parents=True, exist_ok=True)  # so that a bad folder is known before the judging
     judged = judge_run(Judge(JudgeSettings.from_environment(options.model, options.url)), run, options.data)
     print(summarize(judged, judged.save(options.out.absolute())))
     if not judged.complete:

@@ -26,7 +26,7 @@ from .ranks import rank
 from .router import Router
 from .task import BacTask
 
-_LOWER_IS_BETTER = re.compile("invalid|invented|hallucination|over_assignment|calibration_error|brier")
+_LOWER_IS_BETTER = re.compile("empty|invalid|invented|hallucination|over_assignment|calibration_error|brier")
 _NO_DIRECTION = re.compile("spearman|skipped|confidence|blind")
 
 
@@ -112,6 +112,7 @@ def evaluate(harness_evaluate: Callable[..., Any], options: dict[str, Any], task
                     if isinstance(task, CaptionTaskResult) and name in to_judge
                 }
                 run.end(run.tasks | judge_tasks(judge, next(iter(to_judge.values())).shots, captions))
+                run.reused_verdicts = judge.model.reused
                 recording.save()
             _plot_confidence(run, recording.path)
             for name, task in tasks.items():

@@ -43,6 +43,7 @@ class Audit(BaseModel):
     dataset: DatasetInfo
     shots: int
     seed: int
+    reused: int  # replies that an earlier audit or run had stored
     caught: dict[str, Finding]  # by fault
     false_alarms: dict[str, Finding]  # on clean captions: by flag, and for either
     qa: dict[str, Interval]
@@ -77,6 +78,7 @@ def audit_judge(judge: Judge, dataset: ShotDataset, shots: int | None = None, se
         dataset=DatasetInfo.of(dataset),
         shots=len(chosen),
         seed=seed,
+        reused=judge.model.reused,
         caught={kind: _finding(judged[kind], [flag]) for kind, flag in FLAGS.items()},
         false_alarms={
             "identity": _finding(judged[_CLEAN], ["identity"]),

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 
+from PIL import Image
 from tqdm import tqdm
 
 from ..grounding import DEFAULT_GROUNDING, Decoding, GroundedShot, Picture, ground
+from ..grounding.prompts import describe
 from ..models.interface import Form, Model, Reply, Request
 from ..runs import JudgeInfo
 from ..scoring.captions import CaptionResult
@@ -26,7 +28,7 @@ class Judge:
         if settings.url:
             from ..models.remote import RemoteModel
 
-            self.model = RemoteModel(settings.model, settings.url, settings.api_key, settings.concurrency)
+            self.model = RemoteModel(settings.model, settings.url, _trial(), settings.api_key, settings.concurrency)
         else:
             from ..models.loading import check_loadable
 
@@ -43,7 +45,7 @@ class Judge:
     def info(self) -> JudgeInfo:
         return JudgeInfo(
             model=self._settings.model,
-            prompt_digest=digest([JUDGE_TEMPLATE, verdict_schema(["P1"])]),
+            prompt_digest=digest([JUDGE_TEMPLATE, describe(DEFAULT_GROUNDING), verdict_schema(["P1"])]),
             prompt=JUDGE_TEMPLATE,
             grounding=DEFAULT_GROUNDING.id,
             loaded=self.model.facts,
@@ -90,9 +92,18 @@ def verdict_request(view: GroundedShot, pictures: tuple[Picture, ...], caption: 
 
 def with_verdict(caption: CaptionResult, reply: Reply) -> CaptionResult:
     if reply.failure:
-        return caption.model_copy(update={"failure": f"the judge: {reply.failure}"})
+        return caption.model_copy(update={"failure": f"the judge: {reply.failure}", "unreadable_verdict": reply.text})
     return caption.model_copy(update={"verdict": read_verdict(reply.text, caption)})
 
 
+def _trial() -> Request:
+    """As many frames as large as the benchmark's, with a verdict's schema and budget."""
+    frames = (Picture.of(Image.new("RGB", (960, 540), "grey")),) * 8
+    text = "This only tests the connection. Reply with a very short JSON object."
+    return Request(frames, text, _DECODING, form=Form(verdict_schema(["P1"]), str))
+
+
 def _unjudged(caption: CaptionResult) -> CaptionResult:
-    return caption.model_copy(update={"verdict": None, "failure": None if caption.answered else caption.failure})
+    return caption.model_copy(
+        update={"verdict": None, "unreadable_verdict": "", "failure": None if caption.answered else caption.failure}
+    )

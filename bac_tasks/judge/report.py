@@ -27,6 +27,8 @@ def describe_audit(audit: Audit) -> str:
         f"Its own QA accuracy, on {audit.qa['overall'].count} questions: "
         + ", ".join(f"{name} {_cell(accuracy)}" for name, accuracy in audit.qa.items()),
     ]
+    if audit.reused:
+        lines.append(f"Replies kept from an earlier run of this judge: {audit.reused}")
     if audit.failures:
         lines.append(f"\nThe audit is INCOMPLETE: {sum(audit.failures.values())} failed. A rerun asks only for those.")
         lines += [f"  {count} x {cause}" for cause, count in audit.failures.items()][:5]

@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel, Field, StrictBool, ValidationError
+from pydantic import BaseModel, Field, StrictBool, ValidationError, field_validator
 
 from ..errors import invalid_fields
 from ..grounding.prompts import INTRODUCTION
@@ -40,16 +40,26 @@ class _Person(BaseModel):
     correct: StrictBool
 
 
-class _Claim(BaseModel):
-    kind: Literal["person", "identity", "object"]
-    what: str = ""
-
-
 class _Opinion(BaseModel):
     people: dict[str, _Person]
-    unsupported: list[_Claim]
+    unsupported: list[Unsupported]
     reason: str = ""
     score: float = Field(ge=0, le=10, strict=True)
+
+    @field_validator("score", mode="before")
+    @classmethod
+    def _may_be_quoted(cls, score: Any) -> Any:
+        return float(score) if isinstance(score, str) else score
+
+    @field_validator("unsupported", mode="before")
+    @classmethod
+    def _as_judges_write_it_without_a_schema(cls, claims: Any) -> Any:
+        if not isinstance(claims, list | None):
+            return claims
+        claims = [{"kind": "object", "what": claim} if isinstance(claim, str) else claim for claim in claims or []]
+        return [
+            c for c in claims if not isinstance(c, dict) or str(c.get("what", "?")).lower() not in ("none", "nothing")
+        ]
 
 
 def quoted(caption: str) -> str:
@@ -78,7 +88,7 @@ def read_verdict(reply: str, caption: CaptionResult) -> Verdict:
     """The judge's opinion, overruled by what was counted. Raises ValueError if it cannot be read."""
     fields = json_object_in(without_thoughts(reply))
     if fields is None:
-        raise ValueError("the verdict is not a JSON object")
+        raise ValueError("the verdict is not a JSON object" if reply.strip() else "the verdict is empty")
     try:
         opinion = _Opinion.model_validate(fields)
     except ValidationError as error:
@@ -95,7 +105,7 @@ def read_verdict(reply: str, caption: CaptionResult) -> Verdict:
         identity=all(person.mentioned and person.correct for person in people),
         hallucination=bool(opinion.unsupported or caption.invented),
         people=people,
-        unsupported=[Unsupported(**claim.model_dump()) for claim in opinion.unsupported],
+        unsupported=opinion.unsupported,
         reason=opinion.reason,
     )
 

@@ -27,7 +27,8 @@ def stored_captions(run: Run, data: str | Path | None = None) -> tuple[ShotDatas
     """A run's captions, under the names of the tasks that they become when judged, and the dataset that they are of."""
     tasks = {name: task for name, task in run.tasks.items() if isinstance(task, CaptionTaskResult)}
     if text_only := tasks.pop("bac_caption_text", None):
-        tasks.setdefault("bac_caption", text_only)
+        # It asked only about shots with a reference, which for the judged task is a part.
+        tasks.setdefault("bac_caption", text_only.model_copy(update={"planned": text_only.dataset.shots}))
     if not tasks:
         raise BacError(f"the run {run.id} has no captions")
     wanted = next(iter(tasks.values())).dataset
@@ -45,6 +46,6 @@ def stored_captions(run: Run, data: str | Path | None = None) -> tuple[ShotDatas
 def judge_run(judge: Judge, run: Run, data: str | Path | None = None) -> Run:
     """A new run: this one with its captions judged, and nothing generated again."""
     tasks = run.tasks | judge_tasks(judge, *stored_captions(run, data))
-    judged = Run(model=run.model, versions=run.versions, judged_from=run.id)
+    judged = Run(model=run.model, versions=run.versions, judged_from=run.id, reused_verdicts=judge.model.reused)
     judged.end(tasks)
     return judged

@@ -20,11 +20,14 @@ class JudgeSettings:
         model = model or os.environ.get("BAC_JUDGE_MODEL", "").strip()
         if not model:
             raise BacError(
-                "there is no judge. Set BAC_JUDGE_MODEL, and BAC_JUDGE_URL if it is behind a server. "
-                "The task bac_caption_text needs none, and `bac judge` can judge its captions later."
+                "there is no judge. Set BAC_JUDGE_MODEL, and BAC_JUDGE_URL if it is behind a server; "
+                "`bac` commands also take --model and --url. The task bac_caption_text needs no judge."
             )
-        url = (os.environ.get("BAC_JUDGE_URL", "") if url is None else url).strip()
+        usual = os.environ.get("BAC_JUDGE_URL", "").strip()
+        url = usual if url is None else url.strip()
+        # The key belongs to the server that is set beside it.
+        key = os.environ.get("BAC_JUDGE_API_KEY", "").strip() if usual in ("", url) else ""
         concurrency = os.environ.get("BAC_JUDGE_CONCURRENCY", "8").strip()
         if not concurrency.isdecimal() or not 1 <= int(concurrency) <= 256:
             raise BacError(f"BAC_JUDGE_CONCURRENCY must be from 1 to 256, not {concurrency!r}")
-        return cls(model, url or None, os.environ.get("BAC_JUDGE_API_KEY", "").strip() or None, int(concurrency))
+        return cls(model, url or None, key or None, int(concurrency))

@@ -63,6 +63,7 @@ class Model(Protocol):
     """A local model or a server."""
 
     facts: dict[str, Any]
+    reused: int  # replies that came from the store
 
     def ask_each(self, items: Iterable[Item], build: Callable[[Item], Sequence[Request]]) -> Iterator[list[Reply]]:
         """For each item, the replies to the requests that `build` makes of it. These should share their frames."""

@@ -52,7 +52,7 @@ class ModelInfo(BaseModel):
 
 
 class JudgeInfo(BaseModel):
-    """Judged scores compare only if `model` and `prompt_digest` are the same."""
+    """Judged scores do not compare unless `model` and `prompt_digest` are the same."""
 
     model: str
     prompt_digest: str
@@ -112,13 +112,14 @@ class Run(BaseModel):
     model: ModelInfo
     versions: dict[str, str] = Field(default_factory=software_versions)
     reused_replies: int = 0
+    reused_verdicts: int = 0
     judged_from: str | None = None  # the run whose captions `bac judge` took
     tasks: dict[str, AnyTaskResult] = {}
 
     def end(self, tasks: Mapping[str, AnyTaskResult]) -> None:
         self.tasks = dict(tasks)
         failed = sum(task.failed for task in tasks.values())
-        self.complete, self.error = not failed, f"{failed} requests failed" if failed else None
+        self.complete, self.error = not failed, f"{failed} of its requests failed" if failed else None
         self.limited = any(task.is_subset for task in tasks.values())
 
     def save(self, output: Path) -> Path:
@@ -139,4 +140,6 @@ def load_run(path: str | Path) -> Run:
             listed = "".join(f"\n  {record}" for record in records)
             raise BacError(f"{path}: holds {len(records)} runs. Name one:{listed}")
         path = records[0]
+    if path.name.endswith("_results.json"):
+        raise BacError(f"{path}: is lmms-eval's own file. BAC's record of the run is in {RUNS_FOLDER}/.")
     return read_versioned(path, Run)

@@ -10,8 +10,12 @@ from .record import CaptionTaskResult, Run, TaskResult
 # For each kind of task: what it counts, and its headline metrics without their common start.
 _TABLES = {
     "qa": ("Questions", "qa_", ["overall", "named", "unid", "mean", "clip", "invalid"]),
-    "probes": ("Probes", "probe_", ["original", "consistency", "follows", "over_assignment", "gain_from_seeing"]),
-    "caption": ("Captions", "caption_", ["overall", "identity", "hallucination"]),
+    "probes": (
+        "Probes",
+        "probe_",
+        ["original", "consistency", "follows", "over_assignment", "gain_from_seeing", "invalid"],
+    ),
+    "caption": ("Captions", "caption_", ["overall", "identity", "hallucination", "empty"]),
     "caption_text": ("Captions", "caption_", ["label_coverage", "invented_labels", "bleu4", "rouge_l", "cider"]),
 }
 _HEADINGS = {"unid": "UNID", "bleu4": "BLEU-4", "rouge_l": "ROUGE-L", "cider": "CIDEr"}
@@ -58,11 +62,15 @@ def summarize(run: Run, path: Path) -> str:
         lines.append(f"This backend does not pass on: {', '.join(run.model.ignores)}")
     if run.reused_replies:
         lines.append(f"Replies kept from an earlier run, and not asked again: {run.reused_replies}")
+    if run.reused_verdicts:
+        lines.append(f"Verdicts kept from an earlier run of this judge: {run.reused_verdicts}")
     if path.with_suffix(".png").exists():
         lines.append(f"Calibration and trade-off: {path.with_suffix('.png')}")
     lines.append(f"Run record: {path}")
     if not run.complete:
         lines.append(f"\nThe run is INCOMPLETE: {run.error}. A rerun asks only for those.")
+        if run.judged_from and any(result.failure and not getattr(result, "answered", False) for result in results):
+            lines.append("What the model itself failed to answer needs a rerun of lmms-eval, not of the judge.")
         causes = Counter(result.failure for result in results if result.failure)
         lines += [f"  {count} x {cause}" for cause, count in causes.most_common(5)]
     return "\n".join(lines)

@@ -62,6 +62,7 @@ class CaptionResult(BaseModel, frozen=True):
     reference: str | None = None  # with labels for names; only where text is compared
     overlap: dict[str, float] = {}
     verdict: Verdict | None = None
+    unreadable_verdict: str = ""  # what the judge said instead
 
 
 def labels_in(text: str) -> list[str]:
@@ -71,7 +72,8 @@ def labels_in(text: str) -> list[str]:
 def caption_in(reply: str) -> str:
     """The caption, without reasoning, JSON, Markdown or quotation marks around it."""
     text = without_thoughts(reply)
-    field = (json_object_in(text) or {}).get("caption")
+    fields = json_object_in(text) or {}
+    field = next(iter(fields.values())) if len(fields) == 1 else fields.get("caption")
     text = _WRAPPING.sub("", field if isinstance(field, str) else text).strip()
     quoted = _QUOTED.fullmatch(text)
     return _LABEL.sub(r"P\1", quoted[1].strip() if quoted else text)
@@ -129,5 +131,7 @@ def judged_metrics(results: Sequence[CaptionResult]) -> dict[str, Estimate]:
         "caption_overall": mean([verdict.score for verdict in verdicts], shots),
         "caption_identity": mean([verdict.identity for verdict in verdicts], shots).scaled(100),
         "caption_hallucination": mean([verdict.hallucination for verdict in verdicts], shots).scaled(100),
+        # Saying nothing is the easy way to make nothing up.
+        "caption_empty": mean([not result.labelled for result in results if result.verdict], shots).scaled(100),
     }
     return named_partial(metrics, len(verdicts) < len(results))

@@ -1,12 +1,23 @@
-"""Finds the JSON in a reply that may have a fence or a few words around it."""
+"""Finds the JSON in a reply that may have a fence or other words around it."""
 
 import json
+import re
 from typing import Any
+
+_OBJECT_START = re.compile(r'\{\s*"')
+_MOST_TRIES = 100
 
 
 def json_object_in(text: str) -> dict[str, Any] | None:
-    """What lies between the outermost braces, if that is one object."""
-    try:
-        return json.loads(text[text.index("{") : text.rindex("}") + 1], strict=False)
-    except (ValueError, RecursionError):
-        return None
+    """The last object that is not inside another, since a draft comes before the answer. None if that is broken."""
+    found, at, decoder = None, 0, json.JSONDecoder(strict=False)
+    for _ in range(_MOST_TRIES):
+        if not (start := _OBJECT_START.search(text, at)):
+            return found
+        try:
+            found, at = decoder.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            found, at = None, max(error.pos, start.end())
+        except RecursionError:
+            break
+    return None

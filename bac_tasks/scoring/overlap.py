@@ -1,5 +1,6 @@
 """How much some texts resemble their references: BLEU-4, ROUGE-L, CIDEr and METEOR, from pycocoevalcap."""
 
+import logging
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ from pycocoevalcap.rouge.rouge import Rouge
 
 from .statistics import Estimate, mean
 from .tokens import tokenize
+
+_log = logging.getLogger(__name__)
 
 
 class Overlap(NamedTuple):
@@ -45,5 +48,10 @@ def text_overlap(texts: Sequence[str], references: Sequence[str], *, meteor: boo
     if any(reference for (reference,) in meant.values()):  # CIDEr has nothing to weigh words by otherwise
         scores["cider"] = averaged(*Cider().compute_score(meant, said))
     if meteor and has_java():
-        scores["meteor"] = pooled(*Meteor().compute_score(meant, said))
+        scorer = Meteor()
+        try:
+            scores["meteor"] = pooled(*scorer.compute_score(meant, said))
+        except (OSError, ValueError):
+            _log.warning("BAC: METEOR is left out, because its Java program stopped. It needs 2 GB of memory.")
+            scorer.lock.release()  # it fails with its lock held, and would wait for that for ever when it is deleted
     return scores

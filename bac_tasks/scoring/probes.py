@@ -6,7 +6,9 @@ from random import Random
 
 from ..grounding import GroundedShot
 from ..models.interface import Reply
+from ..reasoning import without_thoughts
 from ..shots import UNIDENTIFIED, Question
+from .captions import labels_in
 from .qa import QuestionResult, score_question
 from .statistics import Estimate, mean, named_partial
 
@@ -66,7 +68,8 @@ def probe_metrics(results: Sequence[ProbeResult]) -> dict[str, Estimate]:
         return result.outcome == "right"
 
     def names_someone(result: ProbeResult) -> bool:
-        return result.answer not in (None, UNIDENTIFIED)
+        """Even with a label that the shot no longer has, which is an invalid reply."""
+        return result.answer != UNIDENTIFIED and bool(result.answer or labels_in(without_thoughts(result.reply)))
 
     permuted, removed, blind = pairs("permuted"), pairs("removed"), pairs("blind")
     with_labels, without = ([new for _, new in removed if bool(new.labels) == some] for some in (True, False))
@@ -79,7 +82,7 @@ def probe_metrics(results: Sequence[ProbeResult]) -> dict[str, Estimate]:
         "probe_follows": share([(new, right(old) and right(new)) for old, new in permuted if old.gold != UNIDENTIFIED]),
         "probe_removed": share([(new, right(new)) for new in with_labels]),
         "probe_over_assignment": share([(new, names_someone(new)) for new in with_labels]),
-        "probe_removed_last_label": share([(new, right(new)) for new in without]),
+        "probe_removed_last_label": share([(new, right(new)) for new in without if not new.probabilities]),
         "probe_invalid": share([(r, r.outcome == "invalid") for r in results if not r.failure]),
     }
     metrics = named_partial(metrics, any(result.failure for result in results))

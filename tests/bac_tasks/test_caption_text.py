@@ -74,6 +74,15 @@ def test_without_java_only_meteor_is_missing(monkeypatch):
     }
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # pycocoevalcap's, on its closed pipe
+def test_a_java_that_dies_costs_only_meteor(tmp_path, monkeypatch, caplog):
+    (tmp_path / "java").write_text("#!/bin/sh\nexit 0\n")
+    (tmp_path / "java").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert set(text_overlap(["P1 waves."], ["P1 sits."])) == {"bleu4", "rouge_l", "cider"}
+    assert "METEOR is left out" in caplog.text
+
+
 @given(st.text())
 def test_tokens_never_hold_spaces_which_the_metrics_split_on(text):
     assert all(token.split() == [token] for token in tokenize(text))

@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import subprocess
 import threading
@@ -10,7 +11,7 @@ import pytest
 
 from bac_tasks.cli import main
 from bac_tasks.errors import BacError
-from bac_tasks.grounding import ground
+from bac_tasks.grounding import Decoding, ground
 from bac_tasks.judge import Judge, JudgeSettings
 from bac_tasks.judge.rubric import read_verdict
 from bac_tasks.models import Reply, remote
@@ -124,7 +125,30 @@ def test_an_unreadable_verdict_is_no_verdict(change, pairs):
         read_verdict(change(good), caption)
 
 
-@pytest.mark.parametrize("fault", [500, "Looks fine to me!", {"choices": []}, ("<think>Hm", 9)])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda good: f"The labels are {{P1, P2}}.\n```json\n{good}\n``` {{smile}}",
+        lambda good: f"Draft: {good.replace('7', '2')} Final: {good}",
+        lambda good: good.replace("7", '"7"').replace("[]", "null"),
+        lambda good: good.replace("[]", '["None"]'),
+    ],
+)
+def test_a_verdict_as_judges_write_it_without_a_schema(change, pairs):
+    read = read_verdict(change(verdict("for each label (P1, P2)")), captions_of(pairs, ["P1 hugs P2."])[0])
+    assert (read.score, read.identity, read.hallucination) == (7, True, False)
+
+
+def unfinished(text, reason):
+    return {"choices": [{"message": {"content": text}, "finish_reason": reason}]}
+
+
+DRAFT = unfinished(f"A draft: {verdict('for each label (P1, P2)')} Wait, P1 is", "length")
+
+
+@pytest.mark.parametrize(
+    "fault", [500, "Fine!", {"choices": []}, "<think>Hm", DRAFT, unfinished(None, "content_filter")]
+)
 def test_with_three_failures_in_ten_none_is_a_score_and_a_rerun_asks_only_for_them(fault, pairs, monkeypatch):
     written = {prompt: f"P1 hugs P2 {number} times." for number, prompt in enumerate(references("pairs"))}
     failing = set(list(written.values())[::4])
@@ -140,6 +164,7 @@ def test_with_three_failures_in_ten_none_is_a_score_and_a_rerun_asks_only_for_th
         judge.script = LENIENT
         results, record = evaluate("openai", model.model_args(), ["bac_caption"])
     assert (set(verdicts_asked(judge)), model.requests, record.complete) == (failing, [], True)
+    assert record.reused_verdicts == 7
     assert results["results"]["bac_caption"]["caption_overall,none"] == pytest.approx(5.8)
 
 
@@ -153,6 +178,25 @@ def test_if_every_verdict_fails_there_is_no_score_and_a_dead_server_is_left_alon
     assert {metric.value for metric in record.tasks["bac_caption"].metrics.values()} == {None}
     assert len(verdicts_asked(judge)) == 3
     assert "the-judges-secret" not in record.model_dump_json()
+
+
+def test_an_unreadable_verdict_is_asked_for_once_more_with_a_reminder(pairs):
+    with serving(judging(lambda text, _: verdict(text) if "nothing but the JSON" in text else "Fine!")) as server:
+        (result,) = Judge(JudgeSettings("m", server.url)).judge(pairs, captions_of(pairs, ["P1"]))
+    assert (result.verdict.score, len(verdicts_asked(server))) == (7, 2)
+
+
+def test_a_server_that_takes_too_few_images_is_found_out_at_once():
+    with serving(lambda _: 400 if len(images_of(server.current.request)) > 1 else "{}") as server:  # noqa: SIM117
+        with pytest.raises(BacError, match="does not answer a request with 8 images"):
+            Judge(JudgeSettings("m", server.url))
+
+
+def test_the_key_goes_only_to_the_server_that_it_is_set_for(monkeypatch):
+    monkeypatch.setenv("BAC_JUDGE_URL", "http://127.0.0.1:1/v1")
+    monkeypatch.setenv("BAC_JUDGE_API_KEY", "secret")
+    assert JudgeSettings.from_environment("m").api_key == "secret"
+    assert JudgeSettings.from_environment("m", "http://127.0.0.1:2/v1").api_key is None
 
 
 def test_a_rate_limit_is_waited_out(pairs):
@@ -184,9 +228,11 @@ def test_requests_overlap_but_no_more_than_allowed(pairs):
     assert (max(most), all(result.verdict for result in judged)) == (3, True)
 
 
-@pytest.mark.parametrize("rejects", [(), ("response_format",), ("max_tokens", "temperature")])
+@pytest.mark.parametrize("rejects", [(), ("response_format",), ("max_tokens", "max_completion_tokens", "temperature")])
 def test_structured_output_is_used_where_the_server_has_it(rejects, pairs, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "meant-for-another-server")
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "for-another-server")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "authorization: for-another-server\nX-Api-Key: for-another-server")
     with serving(LENIENT) as server:
         server.rejects = rejects
         (result,) = Judge(JudgeSettings("m", server.url)).judge(pairs, captions_of(pairs, ["P1"]))
@@ -194,7 +240,8 @@ def test_structured_output_is_used_where_the_server_has_it(rejects, pairs, monke
     if "response_format" not in rejects:
         schema = server.requests[-1]["response_format"]["json_schema"]["schema"]
         assert schema["properties"]["people"]["required"] == ["P1", "P2"]
-    assert server.keys == {"Bearer none"}
+    assert "Bearer none" in server.headers
+    assert not any("another-server" in value for value in server.headers)
 
 
 def test_a_missing_or_unreachable_judge_stops_the_run_before_the_model_loads(monkeypatch, tiny):
@@ -223,7 +270,7 @@ def test_a_local_judge_is_held_to_the_schema_however_weak(family, tiny, pairs, m
 
 def test_a_real_server_takes_our_requests_and_its_ramblings_are_no_score(tiny, pairs, monkeypatch):
     """`transformers serve` has no structured output, so a model with random weights can give no verdict."""
-    monkeypatch.setattr("bac_tasks.judge.judge._DECODING", remote.Decoding(max_new_tokens=12))
+    monkeypatch.setattr("bac_tasks.judge.judge._DECODING", Decoding(max_new_tokens=12))
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
@@ -236,9 +283,9 @@ def test_a_real_server_takes_our_requests_and_its_ramblings_are_no_score(tiny, p
             judged = judge.judge(pairs, captions_of(pairs, ["P1 hugs P2."] * 3))
         finally:
             server.kill()
-    assert {(result.verdict, result.failure) for result in judged} == {
-        (None, "the judge: the verdict is not a JSON object")
-    }
+    assert all(
+        result.verdict is None and re.search("not a JSON object|not finished", result.failure) for result in judged
+    )
 
 
 def answers(url):
@@ -272,6 +319,7 @@ class TestJudgingLater:
         with serving(judging(lambda *_: "Fine.")) as server:
             assert main(["judge", stored, "--model", "m", "--url", server.url, "--out", "out"]) == 1
         assert not load_run("out").complete
+        assert load_run("out").tasks["bac_caption"].results[0].unreadable_verdict == "Fine."
 
     def test_another_dataset_is_refused(self, stored, capsys):
         synthesize(Path("other"), shots=2)

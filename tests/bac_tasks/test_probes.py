@@ -6,7 +6,8 @@ import pytest
 
 from bac_tasks.grounding import Protocol, ground
 from bac_tasks.grounding.geometry import Rect, coordinates
-from bac_tasks.scoring.probes import probes_of
+from bac_tasks.models import Reply
+from bac_tasks.scoring.probes import probe_metrics, probes_of, score_probe
 from bac_tasks.shots import UNIDENTIFIED, open_dataset
 from bac_tasks.synth import synthesize
 from tests.support.harness import evaluate
@@ -114,6 +115,12 @@ def test_the_probes_tell_an_oracle_from_each_blind_baseline(larger, small_run, m
     assert (consistency, follows < 65, over_assignment, gain) == (100, True, 100, 0)
     consistency, follows, over_assignment, gain = probe("bac_random")
     assert (consistency < 50, follows < 25, 40 < over_assignment < 80, abs(gain) < 20) == (True,) * 4
+
+
+def test_answering_with_the_label_that_was_taken_away_is_over_assignment():
+    shot = make_shot([ANN, BOB], questions=[("Who?", "Bob Orr")])
+    results = [score_probe(kind, view, question, Reply("P2")) for question, kind, view in probes_of(ground(shot))]
+    assert probe_metrics(results)["probe_over_assignment"].value == 100
 
 
 def test_the_baselines_on_qa(larger, monkeypatch):

@@ -21,7 +21,7 @@ class ScriptedServer(ThreadingHTTPServer):
 
     def __init__(self, script):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.script, self.requests, self.keys = script, [], set()
+        self.script, self.requests, self.headers = script, [], set()
         self.rejects, self.retry_after, self.current = (), "0.01", threading.local()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
@@ -48,7 +48,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
-        self.server.keys.add(self.headers["Authorization"])
+        self.server.headers |= set(self.headers.values())
         self.server.current.request = request
         rejected = [option for option in self.server.rejects if option in request]
         outcome = None if rejected else self.server.script(text_of(request))

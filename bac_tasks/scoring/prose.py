@@ -45,11 +45,11 @@ def labels_of(text: str) -> set[str]:
 
 def in_prose(text: str, question: str) -> set[str]:
     """The labels that sentences offer: not those that they rule out, use as landmarks, or take from the question."""
+    if _DOUBT.search(text) and labels_of(text) != {"unidentified"}:
+        return set()
     conclusion = _CONCLUSION.search(text[-200:])
     if conclusion and len(_ASSIGNMENT.findall(text)) < 2 and not SECOND_THOUGHT.search(text):
         return {conclusion[1]}
-    if _DOUBT.search(text) and labels_of(text) != {"unidentified"}:
-        return set()
     text = _RULED_OUT.sub(" ; ", _HAS_NO_LABEL.sub("unidentified", text))
     if not _NEGATIVE_QUESTION.search(question):
         text = _DOES_NOT.sub(" ; ", text)

@@ -124,6 +124,7 @@ def test_replies_that_say_unidentified(reply):
         "No one is wearing a red coat. P1 is wearing white.",
         "The woman talking to P1.",
         "The man is P1. The woman is P2.",
+        "I don't think the man in the hat is P1.",
         "P1 didn't pick up the cup.",
         "The person wearing the hat is not labeled. P1 is wearing a suit.",
         "unknown",

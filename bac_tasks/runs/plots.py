@@ -19,7 +19,8 @@ def plot_confidence(tasks: Mapping[str, Sequence[QuestionResult]], title: str, p
     for name, results in tasks.items():
         confidence, accuracy, questions = zip(*reliability(results), strict=True)
         (line,) = calibration.plot(confidence, accuracy, label=name)
-        calibration.scatter(confidence, accuracy, [15 + 300 * n / len(results) for n in questions], line.get_color())
+        sizes = [15 + 300 * count / len(results) for count in questions]
+        calibration.scatter(confidence, accuracy, sizes, color=line.get_color())
         if points := tradeoff(results):
             curve.plot([point.named for point in points], [point.unid for point in points], color=line.get_color())
             curve.plot(*(_accuracy(results, unid) for unid in (False, True)), "o", color=line.get_color())

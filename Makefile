@@ -19,6 +19,7 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.memory
+	$(BIN)/python -m benchmarks.building
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

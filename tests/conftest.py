@@ -63,3 +63,30 @@ def release_sample():
 @pytest.fixture(scope="session")
 def soccernet():
     return shared("soccernet")
+
+
+@pytest.fixture(scope="session")
+def footage():
+    return shared("footage")
+
+
+@pytest.fixture
+def face_weights(monkeypatch, isolated):
+    from tests.support.faces import small_weights
+
+    monkeypatch.setenv("BAC_FACE_MODEL", str(small_weights()))
+    return small_weights()
+
+
+@pytest.fixture(scope="session")
+def studio(tmp_path_factory):
+    """A folder with `cast`, two composed `films`, and the dataset `built` of them, in which every shot is a test shot."""
+    from bac_preprocessing.building.build import build_dataset
+    from tests.support.faces import small_weights, write_cast, write_films
+
+    folder = tmp_path_factory.mktemp("studio")
+    films, cast = write_films(folder / "films"), write_cast(folder / "cast")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BAC_CACHE", str(folder / "cache"))
+        build_dataset(films, cast, folder / "built", test_share=1, face_weights=small_weights())
+    return folder

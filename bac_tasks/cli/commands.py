@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from .options import Commands, add_command, add_dataset_output, report_dataset
+from .options import Commands, add_command, add_dataset_output, add_protocol_option, report_dataset
 
 
 def add_synth(commands: Commands) -> None:
@@ -29,7 +29,7 @@ def add_show(commands: Commands) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.png", help="the picture to write")
     parser.add_argument("--grounding", default="fvb_ftc", help="ftc, fvb, pvb, fvb_ftc (default) or pvb_ptc")
     parser.add_argument("--split", help="where to look (default: test, then the others)")
-    parser.add_argument("--protocol", type=Path, metavar="FILE", help="a protocol file (default: $BAC_PROTOCOL)")
+    add_protocol_option(parser)
     parser.add_argument("--overwrite", action="store_true", help="replace the picture that is there")
     parser.set_defaults(run=_show)
 

@@ -4,32 +4,28 @@ import argparse
 from pathlib import Path
 
 from ..errors import BacError
-from .options import Commands, add_command
-
-
-def _add_judge_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", metavar="ID", help="the judge (default: $BAC_JUDGE_MODEL)")
-    parser.add_argument("--url", help="its server (default: $BAC_JUDGE_URL); '' runs it here")
+from .options import Commands, add_command, add_model_options
 
 
 def add_judge(commands: Commands) -> None:
     parser = add_command(commands, "judge", "judge a run's stored captions, without generating again")
     parser.add_argument("record", type=Path, metavar="RUN", help="a run's record, or a folder that holds one")
-    _add_judge_options(parser)
+    add_model_options(parser, "the judge")
     parser.add_argument("--data", metavar="DATASET", help="the run's dataset, if it has moved")
     parser.add_argument("--out", type=Path, default=Path(), metavar="DIR", help="where bac_runs/ goes (default: here)")
     parser.set_defaults(run=_judge)
 
 
 def _judge(options: argparse.Namespace) -> None:
-    from ..judge import Judge, JudgeSettings
+    from ..judge import Judge
     from ..judge.runs import judge_run
+    from ..models.choice import ModelChoice
     from ..runs import load_run
     from ..runs.summary import summarize
 
     run = load_run(options.record)
     options.out.mkdir(parents=True, exist_ok=True)  # so that a bad folder is known before the judging
-    judged = judge_run(Judge(JudgeSettings.from_environment(options.model, options.url)), run, options.data)
+    judged = judge_run(Judge(ModelChoice.from_environment(options.model, options.url)), run, options.data)
     print(summarize(judged, judged.save(options.out.absolute())))
     if not judged.complete:
         raise BacError("the run is incomplete")
@@ -38,7 +34,7 @@ def _judge(options: argparse.Namespace) -> None:
 def add_audit(commands: Commands) -> None:
     parser = add_command(commands, "audit-judge", "measure how often a judge catches faults put into true captions")
     parser.add_argument("dataset", metavar="DATASET", help="a dataset with reference captions")
-    _add_judge_options(parser)
+    add_model_options(parser, "the judge")
     parser.add_argument("--shots", type=int, default=100, metavar="N", help="at most this many (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
     parser.add_argument("--split", default="test", help="default: %(default)s")
@@ -47,13 +43,14 @@ def add_audit(commands: Commands) -> None:
 
 
 def _audit(options: argparse.Namespace) -> None:
-    from ..judge import Judge, JudgeSettings
+    from ..judge import Judge
     from ..judge.audit import audit_judge
     from ..judge.report import describe_audit
+    from ..models.choice import ModelChoice
     from ..shots import open_dataset
 
     dataset = open_dataset(options.dataset, options.split)
-    judge = Judge(JudgeSettings.from_environment(options.model, options.url))
+    judge = Judge(ModelChoice.from_environment(options.model, options.url))
     audit = audit_judge(judge, dataset, options.shots, options.seed)
     print(audit.model_dump_json(indent=1) if options.json else describe_audit(audit))
     if audit.failures:

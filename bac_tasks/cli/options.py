@@ -20,9 +20,22 @@ def add_dataset_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace the dataset that is there")
 
 
+def add_model_options(
+    parser: argparse.ArgumentParser, role: str, prefix: str = "BAC_JUDGE", default: str | None = None
+) -> None:
+    otherwise = f", else {default}" if default else ""
+    parser.add_argument("--model", metavar="ID", help=f"{role} (default: ${prefix}_MODEL{otherwise})")
+    parser.add_argument("--url", help=f"its server (default: ${prefix}_URL, with ${prefix}_API_KEY); '' runs it here")
+
+
+def add_protocol_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--protocol", type=Path, metavar="FILE", help="a protocol file (default: $BAC_PROTOCOL)")
+
+
 def report_dataset(folder: Path, manifest: "Manifest") -> None:
     print(f"Wrote the dataset {manifest.name} to {folder}")
     for name, split in manifest.splits.items():
-        print(f"  {name}: {split.shots} shots, {split.questions} questions, {len(split.movies)} movies")
+        mark = ", model-labelled" * bool(split.model_labelled)
+        print(f"  {name}: {split.shots} shots, {split.questions} questions, {len(split.movies)} movies{mark}")
     if manifest.left_out:
         print(f"  left out: {len(manifest.left_out)} shots, listed in {folder / 'bac.json'}")

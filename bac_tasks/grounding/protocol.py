@@ -85,6 +85,10 @@ class Protocol(Decoding):
     def decoding(self) -> Decoding:
         return Decoding(**self.model_dump(include=set(Decoding.model_fields)))
 
+    @property
+    def caption_decoding(self) -> Decoding:
+        return self.decoding.model_copy(update={"answer_tokens": self.caption_tokens})
+
 
 def load_protocol(path: str | Path | None = None) -> Protocol:
     """The protocol in `path`, else in the file that `BAC_PROTOCOL` names, else the default."""

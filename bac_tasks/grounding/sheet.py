@@ -38,11 +38,15 @@ def contact_sheet(view: GroundedShot, images: Sequence[bytes]) -> Image.Image:
     return sheet
 
 
-def save_sheet(sheet: Image.Image, path: Path, *, overwrite: bool = False) -> None:
+def check_sheet_path(path: Path, *, overwrite: bool = False) -> None:
     if path.suffix.lower() != ".png":
         raise BacError(f"{path}: must end in .png, which keeps the pixels exact")
     if path.exists() and not overwrite:
         raise BacError(f"{path}: exists. Pass --overwrite to replace it.")
+
+
+def save_sheet(sheet: Image.Image, path: Path, *, overwrite: bool = False) -> None:
+    check_sheet_path(path, overwrite=overwrite)
     with atomic_write(path) as file:
         sheet.save(file, "PNG", compress_level=3)
 

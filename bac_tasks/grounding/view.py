@@ -1,5 +1,6 @@
 """The one place where a Shot becomes images and text."""
 
+import re
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -16,6 +17,8 @@ from .geometry import Rect, coordinates, fitted_size, person_box, spread
 from .groundings import DEFAULT_GROUNDING, Grounding, Region
 from .prompts import describe, fill
 from .protocol import Protocol
+
+LABEL = re.compile(r"(?<![a-z0-9])p(\d+)(?![a-z0-9])", re.IGNORECASE)
 
 
 class Picture(NamedTuple):
@@ -95,11 +98,19 @@ class GroundedShot:
             text = text[:start] + self.labels.get(name, "someone" if start else "Someone") + text[end:]
         return text
 
-    def mentions(self, text: str) -> list[Mention]:
+    def with_names(self, text: str, unknown: str | None = None) -> str:
+        """`text` with each label replaced by its name. One that nobody has stays, or becomes `unknown`."""
+        names = {label: name for name, label in self.labels.items()}
+        return LABEL.sub(lambda label: names.get(label[0].upper(), unknown or label[0]), text)
+
+    @cached_property
+    def _names(self) -> Names:
         present = self.shot.boxed_subjects()
-        absent = [subject.name for subject in self.shot.subjects if subject.name not in present]
+        return Names(present, [subject.name for subject in self.shot.subjects if subject.name not in present])
+
+    def mentions(self, text: str) -> list[Mention]:
         try:
-            return list(Names(present, absent).mentions(text))
+            return list(self._names.mentions(text))
         except BacError as error:
             raise BacError(f"shot {self.shot.id}: {error}") from error
 

@@ -17,7 +17,7 @@ class CaptionTask(BacTask):
         return [Ask(view, view.caption_prompt(), view.with_labels(view.shot.caption or ""))]
 
     def default_decoding(self) -> Decoding:
-        return self.protocol.decoding.model_copy(update={"answer_tokens": self.protocol.caption_tokens})
+        return self.protocol.caption_decoding
 
     def score(self, number: int) -> CaptionResult:
         return read_caption(self.asks[number].view, self.replies[number])

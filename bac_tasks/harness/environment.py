@@ -14,6 +14,7 @@ from ..synth import demo_folder
 def chosen_inputs() -> tuple[ShotDataset, Protocol]:
     protocol = load_protocol()
     dataset = _chosen_dataset()
+    dataset.require_frames()
     stored = max(len(shot.frames) for shot in dataset.shots.values())
     if protocol.frames and protocol.frames > stored:
         raise BacError(

@@ -15,8 +15,9 @@ from typing import Any
 from lmms_eval.utils import simple_parse_args_string
 
 from ..errors import BacError, first_line
-from ..judge import Judge, JudgeSettings
+from ..judge import Judge
 from ..judge.runs import judge_tasks
+from ..models.choice import ModelChoice
 from ..runs import CaptionTaskResult, ModelInfo, QaTaskResult, Run, TaskResult
 from ..runs.summary import row_name, summarize
 from ..secrets import Secrets
@@ -48,7 +49,7 @@ class _Recording:
         self.save()
 
     def find_judge(self) -> Judge:
-        self._judge = self._judge or Judge(JudgeSettings.from_environment())
+        self._judge = self._judge or Judge(ModelChoice.from_environment())
         return self._judge
 
     def save(self) -> None:

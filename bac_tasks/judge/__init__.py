@@ -1,6 +1,5 @@
 """Judging captions with a VLM, and finding out how far that VLM can be trusted."""
 
 from .judge import Judge
-from .settings import JudgeSettings
 
-__all__ = ["Judge", "JudgeSettings"]
+__all__ = ["Judge"]

@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 
-from PIL import Image
 from tqdm import tqdm
 
 from ..grounding import DEFAULT_GROUNDING, Decoding, GroundedShot, Picture, ground
 from ..grounding.prompts import describe
+from ..models.choice import ModelChoice
 from ..models.interface import Form, Model, Reply, Request
 from ..runs import JudgeInfo
 from ..scoring.captions import CaptionResult
+from ..scoring.json_reply import quoted
 from ..shots import Shot, ShotDataset
 from ..storage import digest
-from .rubric import JUDGE_TEMPLATE, quoted, read_verdict, verdict_on_nothing, verdict_schema
-from .settings import JudgeSettings
+from .rubric import JUDGE_TEMPLATE, read_verdict, verdict_on_nothing, verdict_schema
 
 _DECODING = Decoding(max_new_tokens=8192, answer_tokens=8192)
 
@@ -23,28 +23,23 @@ _DECODING = Decoding(max_new_tokens=8192, answer_tokens=8192)
 class Judge:
     """Fails at once if its model cannot be had. A local one is loaded when needed, after the candidate has gone."""
 
-    def __init__(self, settings: JudgeSettings) -> None:
-        self._settings = settings
-        if settings.url:
-            from ..models.remote import RemoteModel
-
-            self.model = RemoteModel(settings.model, settings.url, _trial(), settings.api_key, settings.concurrency)
-        else:
-            from ..models.loading import check_loadable
-
-            check_loadable(settings.model)
+    def __init__(self, choice: ModelChoice) -> None:
+        self._choice = choice
+        choice.check()
+        if choice.url:
+            self.model = self._open()
 
     @cached_property
     def model(self) -> Model:
-        from ..models.local import LocalModel
-        from ..models.settings import ModelSettings
+        return self._open()
 
-        return LocalModel(ModelSettings(pretrained=self._settings.model, enable_thinking=False))
+    def _open(self) -> Model:
+        return self._choice.open(verdict_schema(["P1"]), _DECODING)
 
     @property
     def info(self) -> JudgeInfo:
         return JudgeInfo(
-            model=self._settings.model,
+            model=self._choice.model,
             prompt_digest=digest([JUDGE_TEMPLATE, describe(DEFAULT_GROUNDING), verdict_schema(["P1"])]),
             prompt=JUDGE_TEMPLATE,
             grounding=DEFAULT_GROUNDING.id,
@@ -94,13 +89,6 @@ def with_verdict(caption: CaptionResult, reply: Reply) -> CaptionResult:
     if reply.failure:
         return caption.model_copy(update={"failure": f"the judge: {reply.failure}", "unreadable_verdict": reply.text})
     return caption.model_copy(update={"verdict": read_verdict(reply.text, caption)})
-
-
-def _trial() -> Request:
-    """As many frames as large as the benchmark's, with a verdict's schema and budget."""
-    frames = (Picture.of(Image.new("RGB", (960, 540), "grey")),) * 8
-    text = "This only tests the connection. Reply with a very short JSON object."
-    return Request(frames, text, _DECODING, form=Form(verdict_schema(["P1"]), str))
 
 
 def _unjudged(caption: CaptionResult) -> CaptionResult:

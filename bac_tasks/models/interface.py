@@ -28,6 +28,11 @@ class Form(NamedTuple):
     read: Callable[[str], object]  # raises ValueError for a reply that is of no use
 
 
+def strict_object(**fields: Any) -> dict[str, Any]:
+    """The schema of an object with just these fields, as OpenAI's strict mode wants it."""
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
 @dataclass(frozen=True, eq=False)
 class Request:
     """One user turn: images, then text."""

@@ -28,6 +28,8 @@ class DatasetInfo(BaseModel):
     questions: int
     left_out: int  # shots of the source's split that the dataset omits
     provenance: Provenance
+    model_labelled: dict[str, int] = {}  # shots whose text no person has checked, by the model that wrote it
+    split_by: str | None = None  # for a build; "scene" means that training and test shots share their one film
     location: str  # its folder, for `bac judge`
 
     @classmethod
@@ -40,6 +42,8 @@ class DatasetInfo(BaseModel):
             questions=sum(len(shot.questions) for shot in dataset.shots.values()),
             left_out=sum(entry.split == dataset.split for entry in dataset.manifest.left_out),
             provenance=dataset.manifest.provenance,
+            model_labelled=dataset.manifest.splits[dataset.split].model_labelled,
+            split_by=dataset.manifest.build.split_by if dataset.manifest.build else None,
             location=str(dataset.folder.absolute()),
         )
 

@@ -27,6 +27,10 @@ def row_name(task: str, result: TaskResult) -> str:
     notes = [f"{dataset.name} {dataset.digest[:8]}"]
     if dataset.provenance.source == "synthetic":
         notes.append("synthetic")
+    if dataset.model_labelled:
+        notes.append("model-labelled")
+    if dataset.split_by == "scene":
+        notes.append("split by scene")
     if result.by_likelihood:
         notes.append("by likelihood")
     if result.changed:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from ..grounding import GroundedShot
+from ..grounding.view import LABEL
 from ..models.interface import Reply
 from ..reasoning import without_thoughts
 from .json_reply import json_object_in
@@ -15,7 +16,6 @@ from .tokens import tokenize
 
 LONGEST_CAPTION = 64  # Treebank tokens, which are the same for every model
 
-_LABEL = re.compile(r"(?<![a-z0-9])p(\d+)(?![a-z0-9])", re.IGNORECASE)
 _WRAPPING = re.compile(
     r"<box>[^<]{0,80}</box>|</?(?:ref|answer|caption)>|^\W*caption\W{0,3}:|```\w*|[*`]", re.IGNORECASE
 )
@@ -66,7 +66,7 @@ class CaptionResult(BaseModel, frozen=True):
 
 
 def labels_in(text: str) -> list[str]:
-    return list(dict.fromkeys(f"P{number}" for number in _LABEL.findall(text)))
+    return list(dict.fromkeys(f"P{number}" for number in LABEL.findall(text)))
 
 
 def caption_in(reply: str) -> str:
@@ -76,21 +76,21 @@ def caption_in(reply: str) -> str:
     field = next(iter(fields.values())) if len(fields) == 1 else fields.get("caption")
     text = _WRAPPING.sub("", field if isinstance(field, str) else text).strip()
     quoted = _QUOTED.fullmatch(text)
-    return _LABEL.sub(r"P\1", quoted[1].strip() if quoted else text)
+    return LABEL.sub(r"P\1", quoted[1].strip() if quoted else text)
 
 
 def read_caption(view: GroundedShot, reply: Reply) -> CaptionResult:
     labelled = "" if reply.failure else caption_in(reply.text)
-    names, mentioned = {label: name for name, label in view.labels.items()}, labels_in(labelled)
+    labels, mentioned = list(view.labels.values()), labels_in(labelled)
     return CaptionResult(
         shot=view.shot.id,
         movie=view.shot.movie,
         reply=reply.text,
         labelled=labelled,
-        caption=_LABEL.sub(lambda match: names.get(match[0], match[0]), labelled),
-        labels=list(names),
-        missing=[label for label in names if label not in mentioned],
-        invented=[label for label in mentioned if label not in names],
+        caption=view.with_names(labelled),
+        labels=labels,
+        missing=[label for label in labels if label not in mentioned],
+        invented=[label for label in mentioned if label not in labels],
         answered=not reply.failure,
         failure=reply.failure,
         clipped=reply.clipped,

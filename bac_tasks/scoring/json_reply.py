@@ -1,4 +1,4 @@
-"""Finds the JSON in a reply that may have a fence or other words around it."""
+"""Finds the JSON in a reply that may have a fence or other words around it, and quotes text for a prompt."""
 
 import json
 import re
@@ -6,6 +6,7 @@ from typing import Any
 
 _OBJECT_START = re.compile(r'\{\s*"')
 _MOST_TRIES = 100
+_LONGEST_QUOTE = 4000  # characters; a caption should have some 200
 
 
 def json_object_in(text: str) -> dict[str, Any] | None:
@@ -21,3 +22,9 @@ def json_object_in(text: str) -> dict[str, Any] | None:
         except RecursionError:
             break
     return None
+
+
+def quoted(text: str) -> str:
+    """A JSON string on one line, with nothing that a tokenizer could take for the end of our turn."""
+    literal = json.dumps(text[:_LONGEST_QUOTE], ensure_ascii=False)
+    return re.sub(r"[<>\[\]{}\u2028\u2029\x85]", lambda match: f"\\u{ord(match[0]):04x}", literal)

@@ -5,7 +5,7 @@ import re
 
 import yaml
 
-from .manifest import MANIFEST_FILE, Manifest
+from .manifest import MANIFEST_FILE, Build, Manifest
 
 _COLUMNS = """\
 | Column | Holds |
@@ -16,8 +16,10 @@ _COLUMNS = """\
 | `subjects` | the named people or objects: `name`, `role`, `kind` |
 | `frames` | for each image: `index`, `time` and `boxes` (`subject`, `x1`, `y1`, `x2`, `y2` in pixels, `track`, `score`) |
 | `caption`, `questions` | the reference text; a question has `id`, `type`, `text` and `answer` |
-| `images` | the frames, with nothing drawn on them |
+| `labelling` | for model-labelled text: the `model`, its `coherence` and `challenge` ratings, and the `faults` in what was dropped |
 """  # noqa: E501
+_FRAMES = "| `images` | the frames, with nothing drawn on them |\n"
+_NO_FRAMES = "| `fingerprints` | for each frame, the brightness of 24 cells, by which `bac restore` knows it again |\n"
 
 
 def dataset_card(manifest: Manifest) -> str:
@@ -26,6 +28,7 @@ def dataset_card(manifest: Manifest) -> str:
         "pretty_name": manifest.name,
         "task_categories": ["video-text-to-text"],
         "tags": ["bac"],
+        **({"license": manifest.license} if manifest.license else {}),
         "configs": [{"config_name": "default", "data_files": files}],
     }
     provenance = manifest.provenance
@@ -34,18 +37,44 @@ def dataset_card(manifest: Manifest) -> str:
         f"# {_as_text(manifest.name)}\n",
         f"{_as_text(provenance.description)}\n",
         f"**{'May' if provenance.shareable else 'May not'} be shared.** {_as_text(provenance.terms)}\n",
-        "| Split | Movies | Shots | Questions |\n|---|---|---|---|",
-        *(f"| {name} | {len(s.movies)} | {s.shots} | {s.questions} |" for name, s in manifest.splits.items()),
+        f"Licence: {_as_text(manifest.license or 'none is stated')}.\n",
+        "| Split | Movies | Shots | Questions | Model-labelled shots |\n|---|---|---|---|---|",
+        *(
+            f"| {name} | {len(s.movies)} | {s.shots} | {s.questions} | {sum(s.model_labelled.values())} |"
+            for name, s in manifest.splits.items()
+        ),
         "",
     ]
+    if models := sorted({model for split in manifest.splits.values() for model in split.model_labelled}):
+        lines.append(
+            f"Model-labelled text was written by {_as_text(', '.join(models))}, and no person has checked it.\n"
+        )
+    if manifest.build:
+        lines += _about_build(manifest.build)
+    if not manifest.has_frames:
+        lines.append("It has no frames. Take them from your own copies of the videos, then use `DATASET`:\n")
+        lines.append("```sh\nbac restore <this dataset's id> --videos DIR --out DATASET\n```\n")
     if manifest.left_out:
         lines.append(f"Shots of the source left out: {len(manifest.left_out)}. `{MANIFEST_FILE}` says which and why.\n")
     lines += [
         "Score a model on it with `BAC_DATA=<this folder> lmms-eval --tasks bac_qa --model ...`.\n",
         f"## Columns\n\nOne row is one shot, in {manifest.format} version {manifest.version}.\n",
-        _COLUMNS,
+        _COLUMNS + (_FRAMES if manifest.has_frames else _NO_FRAMES),
     ]
     return "\n".join(lines)
+
+
+def _about_build(build: Build) -> list[str]:
+    minutes = sum(video.seconds for video in build.videos) / 60
+    splits = {
+        "movie": "No movie is in two splits, except that `test_rejected`, if there is one, belongs to `test`.",
+        "scene": "**It is split by scene**: all its shots are of one film, so its splits share people and places.",
+    }
+    return [
+        f"It was built from {len(build.videos)} videos, of {minutes:.1f} minutes, which `{MANIFEST_FILE}` lists. "
+        f"Faces were named automatically, with {_as_text(build.face_model)}.\n",
+        f"{splits[build.split_by]}\n",
+    ]
 
 
 def _as_text(text: str) -> str:

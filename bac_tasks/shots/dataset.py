@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,6 +19,7 @@ from .record import Shot
 from .schema import SHOT_COLUMNS
 
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
+_OWN_FILE = re.compile(r"(data|clip_faces)/\w[\w.-]*")
 
 
 class ShotDataset:
@@ -40,15 +42,33 @@ class ShotDataset:
 
     def images(self, shot: Shot) -> list[bytes]:
         """A shot's frames, as stored."""
+        self.require_frames()
+        return [image["bytes"] for image in self._of_frames(shot, "images")]
+
+    def fingerprints(self, shot: Shot) -> list[bytes]:
+        """What a dataset without frames has in their place."""
+        return self._of_frames(shot, "fingerprints")
+
+    def file_of(self, shot: Shot) -> str:
+        """The name of its shard, which changes with the pixels."""
+        return self._places[shot.id][0].name
+
+    def require_frames(self) -> None:
+        if not self.manifest.has_frames:
+            raise BacError(
+                f"{self.folder}: was published without its frames. `bac restore` takes them from your videos."
+            )
+
+    def _of_frames(self, shot: Shot, column: str) -> list[Any]:
         path, group, row = self._places[shot.id]
         with self._reading:
             if self._recent is None or self._recent[0] != (path, group):
-                with _opened(path) as shard:
-                    self._recent = (path, group), shard.read_row_group(group, ["images"], use_threads=False)["images"]
-            images = [image["bytes"] for image in self._recent[1][row].as_py()]
-        if len(images) != len(shot.frames):
-            raise BacError(f"{path}: shot {shot.id} has {len(shot.frames)} frames but {len(images)} images")
-        return images
+                with opened_shard(path) as shard:
+                    self._recent = (path, group), shard.read_row_group(group, [column], use_threads=False)[column]
+            values = self._recent[1][row].as_py()
+        if len(values) != len(shot.frames):
+            raise BacError(f"{path}: shot {shot.id} has {len(shot.frames)} frames but {len(values)} {column}")
+        return values
 
     @cached_property
     def benchmark_digest(self) -> str:
@@ -56,7 +76,7 @@ class ShotDataset:
         return digest(sorted(_benchmark_digest(shot) for shot in self.shots.values()))
 
     def _read_shots(self, path: Path) -> None:
-        with _opened(path) as shard:
+        with opened_shard(path) as shard:
             for group in range(shard.num_row_groups):
                 for row, fields in enumerate(shard.read_row_group(group, SHOT_COLUMNS, use_threads=False).to_pylist()):
                     try:
@@ -74,6 +94,11 @@ def open_dataset(source: str | Path, split: str = "test") -> ShotDataset:
     return ShotDataset(dataset_folder(source, split), split)
 
 
+def all_splits(source: str | Path) -> list[ShotDataset]:
+    folder = dataset_folder(source)
+    return [ShotDataset(folder, split) for split in read_manifest(folder).splits]
+
+
 def dataset_folder(source: str | Path, split: str = "*") -> Path:
     """The folder that `source` names, downloading `split` if it is a Hub id."""
     folder = Path(source).expanduser()
@@ -88,7 +113,7 @@ def dataset_folder(source: str | Path, split: str = "*") -> Path:
     from huggingface_hub import snapshot_download
 
     try:
-        wanted = [MANIFEST_FILE, f"data/{split}-*.parquet"]
+        wanted = [MANIFEST_FILE, f"data/{split}-*.parquet", *["clip_faces/*"] * (split == "*")]
         return Path(snapshot_download(str(source), repo_type="dataset", allow_patterns=wanted))
     except Exception as error:  # the Hub client raises its own, its HTTP library's and the system's errors
         raise BacError(f"{source}: is neither a folder nor a Hub dataset within reach: {first_line(error)}") from error
@@ -98,11 +123,18 @@ def read_manifest(folder: Path) -> Manifest:
     if not (folder / MANIFEST_FILE).is_file():
         advice = " It looks like the release: run `bac import` on it." if (folder / "shot_captions").is_dir() else ""
         raise BacError(f"{folder}: is not a BAC dataset, as it has no {MANIFEST_FILE}.{advice}")
-    return read_versioned(folder / MANIFEST_FILE, Manifest)
+    manifest = read_versioned(folder / MANIFEST_FILE, Manifest)
+    # A dataset may come from anyone, and its files get copied and published.
+    for file in (*manifest.face_files, *(file for split in manifest.splits.values() for file in split.files)):
+        if not _OWN_FILE.fullmatch(file):
+            raise BacError(f"{folder / MANIFEST_FILE}: lists {file!r}, which is not one of a dataset's files")
+    if odd := [split for split in manifest.splits if not re.fullmatch(r"\w+", split)]:
+        raise BacError(f"{folder / MANIFEST_FILE}: {odd[0]!r} cannot be a split's name")
+    return manifest
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+def opened_shard(path: Path) -> Iterator[pq.ParquetFile]:
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as shard:
             yield shard

@@ -57,6 +57,15 @@ class Question(_Record):
     answer: str  # a subject's full name, or UNIDENTIFIED
 
 
+class Labelling(_Record):
+    """Marks a shot's text as model-labelled."""
+
+    model: str
+    coherence: float | None = None  # the model's own ratings, from 0 to 10
+    challenge: float | None = None
+    faults: tuple[str, ...] = ()  # why some of what it wrote was dropped
+
+
 class Shot(_Record):
     """One shot. Its text holds real names; grounding turns them into labels."""
 
@@ -76,6 +85,7 @@ class Shot(_Record):
     frames: tuple[Frame, ...] = Field(min_length=1)
     caption: str | None = None
     questions: tuple[Question, ...] = ()
+    labelling: Labelling | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -19,6 +19,7 @@ _SHOT = {
     "frames": [{"index": "int64", "time": "float64", "boxes": [_BOX]}],
     "caption": "string",
     "questions": [_QUESTION],
+    "labelling": {"model": "string", "coherence": "float64", "challenge": "float64", "faults": ["string"]},
 }
 SHOT_COLUMNS = list(_SHOT)
 
@@ -39,4 +40,8 @@ SCHEMA = pa.schema(
         for name, layout in {**_SHOT, "images": [{"bytes": "binary", "path": "string"}]}.items()
     },
     metadata={"huggingface": json.dumps(_IMAGE_FEATURE)},
+)
+# A dataset without its frames has a few bytes in the place of each, by which the right frame is known again.
+FRAMELESS_SCHEMA = pa.schema(
+    {name: _arrow_type(layout) for name, layout in {**_SHOT, "fingerprints": ["binary"]}.items()}
 )

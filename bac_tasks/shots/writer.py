@@ -1,103 +1,107 @@
 """Writes a dataset shard by shard, so that a killed job keeps the shards that it finished."""
 
-import json
-from collections.abc import Iterable, Sequence
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from ..errors import BacError
-from ..storage import StagedFolder, atomic_write, digest, read_versioned
+from ..storage import StagedFolder, atomic_write, digest
 from .card import dataset_card
+from .dataset import read_manifest
 from .manifest import MANIFEST_FILE, LeftOut, Manifest, Provenance, Split
-from .record import Shot
-from .schema import SCHEMA
-
-# A shot with its frames as JPEGs, or the reason why it could not be made.
-Row = tuple[Shot, Sequence[bytes]] | LeftOut
+from .shard import BATCH_BYTES, Row, read_columns, read_notes, read_rows, write_shard
 
 
 class DatasetWriter:
     """Use as a context: `add` each shard, then `finish`. Nothing appears at `out` before that."""
 
-    def __init__(self, out: Path, *, overwrite: bool = False, batch_bytes: int = 4 << 20) -> None:
+    def __init__(
+        self, out: Path, *, overwrite: bool = False, has_frames: bool = True, batch_bytes: int = BATCH_BYTES
+    ) -> None:
         ours: set[str] = set()
         if (out / MANIFEST_FILE).exists():
             if not overwrite:
                 raise BacError(f"{out}: already holds a dataset. Pass --overwrite to replace it.")
-            splits = read_versioned(out / MANIFEST_FILE, Manifest).splits.values()
-            ours = {MANIFEST_FILE, "README.md", *(file for split in splits for file in split.files)}
-        self._folder = StagedFolder(out, replaces=ours)
-        self._batch_bytes = batch_bytes
+            ours = _files_of(read_manifest(out))
+        self._staged = StagedFolder(out, replaces=ours)
+        self.folder = self._staged.path  # where the dataset is until it is whole
+        self._has_frames, self._batch_bytes = has_frames, batch_bytes
         self._splits: dict[str, Split] = {}
         self.left_out: list[LeftOut] = []
 
     def __enter__(self) -> Self:
-        self._folder.__enter__()
+        self._staged.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._folder.__exit__()
+        self._staged.__exit__()
 
     def add(self, split: str, recipe: object, rows: Iterable[Row]) -> None:
         """Add a shard. If an earlier attempt wrote one from the same `recipe`, any JSON, `rows` are not read."""
-        summary = self._splits.setdefault(split, Split(files=[], shots=0, questions=0, movies=[]))
-        file = f"data/{split}-{digest(recipe)[:16]}.parquet"
-        path = self._folder.path / file
+        path = self.folder / "data" / f"{split}-{digest(recipe)[:16]}.parquet"
         if not path.exists():
-            self._write_shard(path, rows)
-        with pq.ParquetFile(path) as shard:
-            self.left_out += [
-                LeftOut(**entry, split=split) for entry in json.loads(shard.metadata.metadata[b"left_out"])
-            ]
-            written = shard.read(["movie", "questions"]).to_pydict()
-        if written["movie"]:
-            summary.files.append(file)
-            summary.shots += len(written["movie"])
-            summary.questions += sum(map(len, written["questions"]))
-            summary.movies = sorted({*summary.movies, *written["movie"]})
+            write_shard(path, rows, has_frames=self._has_frames, batch_bytes=self._batch_bytes)
+        self._list(split, path)
 
-    def finish(self, name: str, provenance: Provenance) -> Manifest:
-        splits = {split: summary for split, summary in self._splits.items() if summary.shots}
-        if not splits:
-            raise BacError(f"{self._folder.target}: there is no shot to write")
-        manifest = Manifest(name=name, provenance=provenance, splits=splits, left_out=self.left_out)
+    def distribute(self, shard: Path, splits: Mapping[str, str]) -> None:
+        """Add a shard that lies in `folder`/data as ANYTHING-KEY.parquet. `splits` has each shot's, by its id."""
+        key, names = shard.stem.partition("-")[2], sorted(set(splits.values()))
+        if len(names) == 1:
+            self._list(names[0], shard.replace(shard.with_stem(f"{names[0]}-{key}")))
+            return
+        self.left_out += [LeftOut(**entry) for entry in read_notes(shard)["left_out"]]
+        for name in names:
+            recipe = [key, [shot for shot, split in splits.items() if split == name]]
+            self.add(name, recipe, (row for row in read_rows(shard) if splits[row[0].id] == name))
+
+    def _list(self, split: str, shard: Path) -> None:
+        self.left_out += [LeftOut(**entry, split=split) for entry in read_notes(shard)["left_out"]]
+        if shots := read_columns(shard, "movie", "questions", "labelling"):
+            summary = self._splits.setdefault(split, Split(files=[], shots=0, questions=0, movies=[]))
+            summary.files.append(f"data/{shard.name}")
+            summary.shots += len(shots)
+            summary.questions += sum(len(shot["questions"]) for shot in shots)
+            summary.movies = sorted({*summary.movies, *(shot["movie"] for shot in shots)})
+            models = Counter(shot["labelling"]["model"] for shot in shots if shot["labelling"])
+            summary.model_labelled = dict(models + Counter(summary.model_labelled))
+
+    def finish(self, name: str, provenance: Provenance, **more: Any) -> Manifest:
+        """`more` are further fields of the manifest."""
+        if not self._splits:
+            raise BacError(f"{self._staged.target}: there is no shot to write")
+        manifest = Manifest(
+            name=name,
+            provenance=provenance,
+            splits=dict(sorted(self._splits.items())),
+            left_out=self.left_out,
+            has_frames=self._has_frames,
+            **more,
+        )
         for file, text in ((MANIFEST_FILE, manifest.model_dump_json(indent=2)), ("README.md", dataset_card(manifest))):
-            with atomic_write(self._folder.path / file) as target:
+            with atomic_write(self.folder / file) as target:
                 target.write(text.encode())
-        listed = {self._folder.path / file for summary in splits.values() for file in summary.files}
-        for stale in set((self._folder.path / "data").iterdir()) - listed:
+        listed = {self.folder / file for file in _files_of(manifest)}
+        for stale in {*self.folder.glob("*/*"), *self.folder.glob(".*.tmp")} - listed:
             stale.unlink()
-        self._folder.publish()
+        self._staged.publish()
         return manifest
 
-    def _write_shard(self, path: Path, rows: Iterable[Row]) -> None:
-        left_out = []
-        batch: list[dict[str, Any]] = []
-        size = 0
-        # JPEGs gain nothing from compression, dictionaries or statistics.
-        options = {
-            "compression": "none",
-            "use_dictionary": False,
-            "write_statistics": False,
-            "write_page_checksum": True,
-        }
-        with atomic_write(path) as file, pq.ParquetWriter(file, SCHEMA, **options) as shard:
-            for row in rows:
-                if isinstance(row, LeftOut):
-                    left_out.append(row.model_dump(exclude={"split"}))
-                    continue
-                shot, images = row
-                if len(images) != len(shot.frames):
-                    raise BacError(f"shot {shot.id}: has {len(shot.frames)} frames but {len(images)} images")
-                row_size = sum(map(len, images))
-                if batch and size + row_size > self._batch_bytes:
-                    shard.write_table(pa.Table.from_pylist(batch, SCHEMA))
-                    batch, size = [], 0
-                batch.append({**shot.model_dump(), "images": [{"bytes": image, "path": None} for image in images]})
-                size += row_size
-            if batch:
-                shard.write_table(pa.Table.from_pylist(batch, SCHEMA))
-            shard.add_key_value_metadata({"left_out": json.dumps(left_out)})
+    def finish_like(self, source: Manifest, folder: Path, **changes: Any) -> Manifest:
+        """Finish a dataset that is derived from the one in `folder`, whose origin and restrictions it keeps."""
+        copy_face_files(source, folder, self.folder)
+        self.left_out[:0] = source.left_out
+        kept = {field: getattr(source, field) for field in ("name", "provenance", "license", "build")}
+        return self.finish(**kept | changes)
+
+
+def copy_face_files(manifest: Manifest, source: Path, target: Path) -> None:
+    for file in manifest.face_files:
+        (target / file).parent.mkdir(exist_ok=True)
+        shutil.copyfile(source / file, target / file)
+
+
+def _files_of(manifest: Manifest) -> set[str]:
+    shards = (file for split in manifest.splits.values() for file in split.files)
+    return {MANIFEST_FILE, "README.md", *shards, *manifest.face_files}

@@ -34,6 +34,7 @@ def to_shot(record: ReleaseShot) -> Shot:
             frames=tuple(_to_frame(frame, record) for frame in frames),
             caption=record.caption,
             questions=tuple(_to_question(question, names) for question in record.questions),
+            labelling=record.labelling,
         )
     except ValidationError as error:
         raise BacError(invalid_fields(error)) from error
@@ -74,6 +75,7 @@ def from_shot(shot: Shot) -> ReleaseShot:
         frame_height=shot.height,
         total_video_frames=shot.video_frames,
         caption=shot.caption,
+        labelling=shot.labelling,
         questions=[ReleaseQuestion(id=q.id, type=q.type, question=q.text, answer=q.answer) for q in shot.questions],
         frames=[
             ReleaseFrame(frame_order=order, frame_index=f.index, timestamp=f.time, persons=list(map(person, f.boxes)))

@@ -11,6 +11,7 @@ from tqdm import tqdm
 from bac_tasks.errors import BacError, invalid_fields
 from bac_tasks.shots import Manifest, ShotDataset
 from bac_tasks.shots.dataset import dataset_folder, read_manifest
+from bac_tasks.shots.writer import copy_face_files
 from bac_tasks.storage import StagedFolder
 
 from .converting import from_shot
@@ -25,6 +26,7 @@ def export_release(source: str | Path, out: Path, *, unpacked: bool = False) -> 
         shutil.rmtree(staged.path / "shot_captions", ignore_errors=True)
         for split in manifest.splits:
             _export_split(ShotDataset(folder, split), staged.path, unpacked)
+        copy_face_files(manifest, folder, staged.path)
         origin = Origin(name=manifest.name, provenance=manifest.provenance, left_out=manifest.left_out)
         (staged.path / ORIGIN_FILE).write_text(origin.model_dump_json(indent=2), encoding="utf-8")
         staged.publish()
@@ -35,7 +37,8 @@ def _export_split(dataset: ShotDataset, root: Path, unpacked: bool) -> None:
     lines = []
     for shot in tqdm(dataset.shots.values(), desc=dataset.split, unit="shot", disable=None):
         try:
-            record = from_shot(shot).model_dump(exclude=None if shot.questions else {"questions"})
+            absent = {field for field in ("questions", "labelling") if not getattr(shot, field)}
+            record = from_shot(shot).model_dump(exclude=absent)
         except ValidationError as error:
             raise BacError(f"shot {shot.id}: {invalid_fields(error)}") from error
         relative = shot_folder(dataset.split, shot.movie, shot.clip, shot.index)

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from bac_tasks.errors import BacError
 from bac_tasks.shots import LeftOut, Shot
 from bac_tasks.shots.jpeg import decode_frame, encode_frame
-from bac_tasks.shots.writer import Row
+from bac_tasks.shots.shard import Row
 
 from ..video import read_frames
 from .layout import frame_file, shot_folder
@@ -48,7 +48,7 @@ def read_clip(shots: Sequence[tuple[Shot, Source]]) -> list[Row]:
     for video in {source for _, source in shots if isinstance(source, Path)}:
         wanted = {frame.index for shot, source in shots if source == video for frame in shot.frames}
         try:
-            for index, image in read_frames(video, wanted):
+            for index, image in read_frames(video, wanted, as_stored=True):
                 frames[video, index] = image.size, encode_frame(image)
         except BacError as error:
             failures[video] = str(error).replace(str(video), video.name)

@@ -9,7 +9,7 @@ from tqdm import tqdm
 from bac_tasks.errors import BacError
 from bac_tasks.parallel import map_ahead, usable_cores
 from bac_tasks.shots import DatasetWriter, LeftOut, Manifest, Provenance, Shot
-from bac_tasks.shots.writer import Row
+from bac_tasks.shots.shard import Row
 from bac_tasks.storage import read_versioned
 
 from .converting import to_shot, with_mentioned_cast

@@ -6,10 +6,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
-from bac_tasks.shots import LeftOut, Provenance
+from bac_tasks.shots import Labelling, LeftOut, Provenance
 
 SHOT_FILE = "input_sequence.json"
 ORIGIN_FILE = "bac_origin.json"
+RELEASE_COLLECTIONS = ("lsmdc", "mpiimd")
 
 
 def _one_folder_name(name: str) -> str:
@@ -65,6 +66,7 @@ class ReleaseShot(_Entry):
     caption: Text | None = None
     questions: Annotated[list[ReleaseQuestion], BeforeValidator(lambda given: given or [])] = []
     frames: list[ReleaseFrame]
+    labelling: Labelling | None = None  # BAC's own, so that an export of model-labelled text stays marked
 
 
 class Origin(BaseModel):

@@ -1,5 +1,5 @@
-"""Reading video."""
+"""Reading video, and cutting it into shots. `cuts` is not imported here because it loads PySceneDetect."""
 
-from .frames import read_frames
+from .reader import Video, VideoFrame, read_frames
 
-__all__ = ["read_frames"]
+__all__ = ["Video", "VideoFrame", "read_frames"]

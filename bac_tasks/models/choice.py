@@ -1,0 +1,71 @@
+"""Which model a command uses: one that is loaded here, or one behind an OpenAI-compatible server."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from PIL import Image
+
+from ..errors import BacError
+from ..grounding import Decoding, Picture
+from .interface import Form, Model, Request
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    model: str  # a Hub id or folder or, with a `url`, the server's name for it
+    url: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    concurrency: int = 8
+    adapter: str | None = None
+    device: str | None = None
+
+    @classmethod
+    def from_environment(cls, model: str | None = None, url: str | None = None, prefix: str = "BAC_JUDGE") -> Self:
+        """`model` and `url` take the place of their variables."""
+        model = model or os.environ.get(f"{prefix}_MODEL", "").strip()
+        if not model:
+            role = "judge" if prefix == "BAC_JUDGE" else "model"
+            raise BacError(
+                f"there is no {role}. Set {prefix}_MODEL, and {prefix}_URL if it is behind a server; "
+                "`bac` commands also take --model and --url."
+            )
+        usual = os.environ.get(f"{prefix}_URL", "").strip()
+        url = usual if url is None else url.strip()
+        # The key belongs to the server that is set beside it.
+        key = os.environ.get(f"{prefix}_API_KEY", "").strip() if usual in ("", url) else ""
+        concurrency = os.environ.get(f"{prefix}_CONCURRENCY", "8").strip()
+        if not concurrency.isdecimal() or not 1 <= int(concurrency) <= 256:
+            raise BacError(f"{prefix}_CONCURRENCY must be from 1 to 256, not {concurrency!r}")
+        return cls(model, url or None, key or None, int(concurrency))
+
+    @property
+    def public_name(self) -> str:
+        """Without the folders of a path, on this machine or the server's."""
+        path = Path(self.model).expanduser()
+        return path.resolve().name if path.exists() or path.is_absolute() or self.model[0] == "." else self.model
+
+    def check(self) -> None:
+        """Fail now, and not after long work, if a local model cannot be had."""
+        if self.url and self.adapter:
+            raise BacError("an adapter is for a model that runs here. For a server, name it as the server does.")
+        if not self.url:
+            from .loading import check_loadable
+
+            check_loadable(self.model)
+
+    def open(self, schema: dict[str, Any], decoding: Decoding) -> Model:
+        """A server is tried at once, with frames like the benchmark's and this `schema` and token budget."""
+        if self.url:
+            from .remote import RemoteModel
+
+            frames = (Picture.of(Image.new("RGB", (960, 540), "grey")),) * 8
+            text = "This only tests the connection. Reply with a very short JSON object."
+            trial = Request(frames, text, decoding, form=Form(schema, str))
+            return RemoteModel(self.model, self.url, trial, self.api_key, self.concurrency)
+        from .local import LocalModel
+        from .settings import ModelSettings
+
+        settings = ModelSettings(pretrained=self.model, adapter=self.adapter, device=self.device, enable_thinking=False)
+        return LocalModel(settings)

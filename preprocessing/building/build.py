@@ -1,0 +1,137 @@
+"""Turns videos and a cast into a dataset."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+from bac_tasks import __version__
+from bac_tasks.errors import BacError
+from bac_tasks.parallel import usable_cores
+from bac_tasks.shots import Build, DatasetWriter, Footage, Manifest, Provenance
+from bac_tasks.shots.shard import read_columns, read_notes
+from bac_tasks.shots.splits import Placed, hold_out
+from bac_tasks.storage import atomic_write, digest
+
+from ..cast.loading import load_cast
+from ..faces.model import face_model, weights_folder
+from ..release.layout import RELEASE_COLLECTIONS
+from .settings import BuildSettings
+from .sources import Source, find_sources
+from .unit import Job
+from .workers import run_here, run_on_ray
+
+_OWN = Provenance(
+    source="footage",
+    description="Shots cut from footage, with the faces of a known cast boxed and named.",
+    terms="Its frames belong to the owners of the footage.",
+    shareable=True,
+)
+_LSMDC = _OWN.model_copy(
+    update={"terms": "Its footage is LSMDC's, which may not be redistributed.", "shareable": False}
+)
+_GPU_SHARE = 0.25  # of a GPU for each video on Ray, since decoding on one core cannot keep a whole one busy
+
+
+def build_dataset(
+    videos: Sequence[Path],
+    cast: Path,
+    out: Path,
+    *,
+    settings: BuildSettings | None = None,
+    movie: str | None = None,
+    test_share: float = 0.25,
+    seed: int = 0,
+    name: str | None = None,
+    face_weights: Path | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    ray: str | None = None,
+    overwrite: bool = False,
+    say: Callable[[str], None] = lambda text: None,
+) -> Manifest:
+    """Called again, it keeps each video that is done. One that is damaged has a `problem` in `build.videos`."""
+    settings = settings or BuildSettings()
+    if not 0 <= test_share <= 1:
+        raise BacError(f"the test share must be from 0 to 1, not {test_share}")
+    if workers is not None and workers < 1:
+        raise BacError(f"there must be at least 1 worker, not {workers}")
+    workers = workers or usable_cores()
+    sources = find_sources(videos, movie)
+    writer = DatasetWriter(out, overwrite=overwrite)
+    weights = weights_folder(face_weights)
+    on_ray_gpus = bool(ray) and device.startswith("cuda")  # this machine need not have one
+    model = face_model(weights, "auto" if on_ray_gpus else device)
+    people = load_cast(cast, model, workers)
+    say(people.report())
+    references = cache(people.of_movie)
+    cast_key = cache(lambda movie: digest(references(movie).key))
+
+    def job_for(source: Source) -> Job:
+        status = source.path.stat()
+        video = [source.movie, source.file, status.st_size, status.st_mtime_ns]
+        key = digest([video, cast_key(source.movie), settings.model_dump(), model.digest, __version__])[:16]
+        return Job(source, references(source.movie), settings, weights, device, writer.folder, key)
+
+    jobs = list(map(job_for, sources))
+    with writer:
+        shards = _finished(jobs, writer.folder, out)
+        if shards:
+            say(f"Videos kept from an earlier build: {len(shards)} of {len(jobs)}")
+        footage = {}
+        if waiting := [job for job in jobs if job.key not in shards]:
+            for job, problem in (
+                run_on_ray(waiting, ray, _GPU_SHARE * on_ray_gpus) if ray else run_here(waiting, workers)
+            ):
+                if problem:
+                    footage[job.key] = job.footage(problem=problem)
+                else:
+                    shards[job.key] = job.shard
+        footage |= {key: Footage(**read_notes(shard)["footage"]) for key, shard in shards.items()}
+        problems = [f"{job.source.path}: {footage[job.key].problem}" for job in jobs if footage[job.key].problem]
+        placed = {shards[job.key]: _placed(shards[job.key]) for job in jobs if job.key in shards}
+        if not any(placed.values()):
+            raise BacError("\n".join([*problems, *_why_empty([footage[key] for key in shards], settings)]))
+        for problem in problems:
+            say(problem)
+        held = hold_out([shot for shots in placed.values() for shot in shots], test_share, seed)
+        for shard, shots in placed.items():
+            writer.distribute(shard, {shot.id: "test" if shot.id in held.shots else "train" for shot in shots})
+        build = Build(
+            split_by=held.by,
+            face_model=model.name,
+            face_model_digest=model.digest,
+            settings=settings.model_dump(),
+            videos=[footage[job.key] for job in jobs],
+        )
+        is_lsmdc = any(part.lower() in RELEASE_COLLECTIONS for s in sources for part in s.path.resolve().parent.parts)
+        return writer.finish(name or out.resolve().name, _LSMDC if is_lsmdc else _OWN, build=build)
+
+
+def _finished(jobs: Sequence[Job], staged: Path, previous: Path) -> dict[str, Path]:
+    """The shards, by key, that a killed build left, or that the dataset being replaced holds."""
+    left, held = ({path.stem.partition("-")[2]: path for path in f.glob("data/*.parquet")} for f in (staged, previous))
+    for job in jobs:
+        if job.key not in left and job.key in held:
+            copies = [(previous / job.face_file, staged / job.face_file)] if job.face_file else []
+            for source, target in [*copies, (held[job.key], job.shard)]:
+                with source.open("rb") as original, atomic_write(target) as copy:
+                    shutil.copyfileobj(original, copy)
+            left[job.key] = job.shard
+    return {job.key: left[job.key] for job in jobs if job.key in left}
+
+
+def _placed(shard: Path) -> list[Placed]:
+    shots = read_columns(shard, "id", "movie", "clip", "start", "end", "subjects")
+    return [Placed(people=frozenset(subject["name"] for subject in shot.pop("subjects")), **shot) for shot in shots]
+
+
+def _why_empty(read: Sequence[Footage], settings: BuildSettings) -> list[str]:
+    if not read:
+        return []
+    videos = read[0].file if len(read) == 1 else f"{len(read)} videos"
+    shots = sum(len(video.cuts) + 1 for video in read)
+    if settings.keep == "all":
+        return [f"{videos}: no shot is undamaged"]
+    wanted = {"cast": "a member of the cast", "faces": "a face"}[settings.keep]
+    return [f"{videos}: no shot shows {wanted}, of {shots} found. Pass --keep all to keep them anyway."]

@@ -1,0 +1,111 @@
+"""`bac build` and `bac preview`."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bac_tasks.cli.options import Commands, add_command, add_dataset_output, report_dataset
+from bac_tasks.errors import BacError, invalid_fields
+
+if TYPE_CHECKING:
+    from .settings import BuildSettings
+
+
+def add_footage_options(parser: argparse.ArgumentParser, longest: float | None = None) -> None:
+    """For every command that starts from raw video."""
+    parser.add_argument("--cast", type=Path, required=True, metavar="DIR", help="a folder for each person, or a CSV")
+    parser.add_argument("--movie", metavar="NAME", help="the one movie that all the footage is of")
+    weights = "InsightFace weights (default: $BAC_FACE_MODEL, else buffalo_l, which is for non-commercial research)"
+    parser.add_argument("--face-model", type=Path, metavar="DIR", help=weights)
+    parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: CUDA if it is there)")
+    methods = ["combined", "adaptive", "content", "none"]
+    parser.add_argument("--cuts", choices=methods, default="combined", help="how to find them (default: %(default)s)")
+    parts = f"take a longer shot in parts (default: {longest or 'no limit'})"
+    parser.add_argument("--longest", type=float, default=longest, metavar="SECONDS", help=parts)
+    parser.add_argument("--workers", type=int, metavar="N", help="cores to use (default: all)")
+    parser.add_argument("--preview", type=Path, metavar="FILE.png", help="also draw the shots with their tracks")
+
+
+def footage_arguments(options: argparse.Namespace, **settings: Any) -> dict[str, Any]:
+    """Those of `build_dataset` that `add_footage_options` gives."""
+    if options.preview:
+        from bac_tasks.grounding.sheet import check_sheet_path
+
+        check_sheet_path(options.preview, overwrite=options.overwrite)
+    return {
+        "settings": _settings(cuts=options.cuts, longest=options.longest, **settings),
+        "movie": options.movie,
+        "face_weights": options.face_model,
+        "device": options.device,
+        "workers": options.workers,
+        "say": lambda text: print(text, file=sys.stderr),
+    }
+
+
+def write_preview(dataset: str | Path, path: Path | None, overwrite: bool, most: int = 40) -> None:
+    if path:
+        from bac_tasks.grounding.sheet import save_sheet
+
+        from .preview import preview_sheet
+
+        save_sheet(preview_sheet(dataset, most), path, overwrite=overwrite)
+        print(f"Wrote the preview to {path}", file=sys.stderr)
+
+
+def _settings(**given: Any) -> "BuildSettings":
+    from pydantic import ValidationError
+
+    from .settings import BuildSettings
+
+    try:
+        return BuildSettings(**given)
+    except ValidationError as error:
+        raise BacError(f"--{invalid_fields(error)}") from error
+
+
+def add_build(commands: Commands) -> None:
+    parser = add_command(commands, "build", "turn footage and a cast into a dataset")
+    videos = "a file, which is a movie, or a folder, whose videos are the clips of one"
+    parser.add_argument("videos", nargs="+", type=Path, metavar="VIDEO", help=videos)
+    add_footage_options(parser)
+    add_dataset_output(parser)
+    keep = "the shots with a member of the cast (default), those with any face, or all"
+    parser.add_argument("--keep", choices=["cast", "faces", "all"], default="cast", help=keep)
+    parser.add_argument("--test-share", type=float, default=0.25, metavar="SHARE", help="default: %(default)s")
+    parser.add_argument("--seed", type=int, default=0, metavar="S", help="picks the test movies (default: %(default)s)")
+    parser.add_argument("--every-frame", action="store_true", help="the paper's slow recipe; also writes clip_faces")
+    parser.add_argument("--ray", metavar="ADDRESS", help="run on a Ray cluster; `local` starts one here")
+    parser.set_defaults(run=_build)
+
+
+def _build(options: argparse.Namespace) -> None:
+    arguments = footage_arguments(options, keep=options.keep, every_frame=options.every_frame)
+    from .build import build_dataset
+
+    arguments |= {name: getattr(options, name) for name in ("test_share", "seed", "name", "ray", "overwrite")}
+    manifest = build_dataset(options.videos, options.cast, options.out, **arguments)
+    report_dataset(options.out, manifest)
+    assert manifest.build
+    if manifest.build.split_by == "scene":
+        print("  It is split by scene, since its shots are all of one movie.")
+    elif len(manifest.splits) > 1 and not any(video.is_dir() for video in options.videos):
+        print("  It is split by movie, and each file counts as one. If they are clips of one film, pass --movie NAME.")
+    write_preview(options.out, options.preview, options.overwrite)
+    if damaged := sum(bool(video.problem) for video in manifest.build.videos):
+        raise BacError(f"{damaged} of {len(manifest.build.videos)} videos could not be read in full, as listed above")
+
+
+def add_preview(commands: Commands) -> None:
+    parser = add_command(commands, "preview", "draw a dataset's shots with their tracks and names")
+    parser.add_argument("dataset", metavar="DATASET", help="a dataset folder or a Hub id")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE.png", help="the picture to write")
+    parser.add_argument("--shots", type=int, default=40, metavar="N", help="at most this many (default: %(default)s)")
+    parser.add_argument("--overwrite", action="store_true", help="replace the picture that is there")
+    parser.set_defaults(run=_preview)
+
+
+def _preview(options: argparse.Namespace) -> None:
+    if not 1 <= options.shots <= 400:
+        raise BacError(f"a preview has from 1 to 400 shots, not {options.shots}")
+    write_preview(options.dataset, options.out, options.overwrite, options.shots)

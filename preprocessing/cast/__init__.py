@@ -1,0 +1,1 @@
+"""The cast: who is in it, and what they look like."""

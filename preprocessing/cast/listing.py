@@ -1,0 +1,133 @@
+"""Reads who is in the cast, and where their photos are, from a folder or a spreadsheet's CSV."""
+
+import csv
+import glob
+import io
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from bac_tasks.errors import BacError
+
+_LARGEST_TABLE = 16 << 20
+_HEADINGS = {
+    "actor": re.compile(r"(actor|actress|performer|person|cast member|full)s?( ?name)?|name"),
+    "character": re.compile(r"(character|role|part)s?( ?name)?"),
+    "photos": re.compile(
+        r"(reference ?)?(photo|image|picture|headshot|file|folder|path)s?( ?(path|file|folder|name)s?)?"
+    ),
+    "movie": re.compile(r"(movie|film)s?( ?(name|title))?"),
+}
+_NOT_PHOTOS = {".csv", ".db", ".ini", ".json", ".md", ".txt", ".xmp"}
+
+
+@dataclass
+class Person:
+    name: str
+    photos: list[Path] = field(default_factory=list)
+    roles: dict[str, str | None] = field(default_factory=dict)  # by `movie_key`; "" stands for every movie
+
+
+def movie_key(movie: str) -> str:
+    """A title as it is typed and as it is spelt in a file's name have one key."""
+    return re.sub(r"[\W_]+", " ", unicodedata.normalize("NFKC", movie)).strip().casefold() or movie
+
+
+def list_cast(source: Path) -> list[Person]:
+    """Sorted by name. Entries whose names differ only in case or spacing are one person."""
+    if not source.exists():
+        raise BacError(f"{source}: there is no such folder or file")
+    people: dict[str, Person] = {}
+    for written, role, movie, photos in _in_folder(source) if source.is_dir() else _in_table(source):
+        name = _tidy(written)
+        if not re.search(r"[^\W\d_]", name) or re.search(r"\b(?:p\d+|unidentified)\b", name, re.IGNORECASE):
+            raise BacError(f"{source}: {written!r} cannot be a name, which needs a letter and must not read as a label")
+        person = people.setdefault(name.casefold(), Person(name))
+        person.photos = list(dict.fromkeys([*person.photos, *photos]))
+        person.roles[movie_key(movie)] = person.roles.get(movie_key(movie)) or role or None
+    if not people:
+        raise BacError(
+            f"{source}: names nobody. A cast is a folder of photos for each person, or a CSV that lists them."
+        )
+    return [people[key] for key in sorted(people)]
+
+
+def _tidy(name: str) -> str:
+    name = " ".join(unicodedata.normalize("NFC", name).replace("_", " ").split())
+    return name.title() if name.islower() else name  # in a caption, a word in lower case is not taken for a name
+
+
+def _in_folder(folder: Path) -> Iterator[tuple[str, str, str, list[Path]]]:
+    people = [entry for entry in sorted(folder.iterdir()) if entry.is_dir() and not entry.name.startswith((".", "__"))]
+    if not people and _photos_in(folder):
+        raise BacError(f"{folder}: holds photos, but a cast folder holds one folder of photos for each person")
+    if loose := [photo for photo in _photos_in(folder) if photo.parent == folder]:
+        raise BacError(f"{loose[0]}: is in nobody's folder")
+    return ((person.name, "", "", _photos_in(person)) for person in people)
+
+
+def _photos_in(folder: Path) -> list[Path]:
+    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix.lower() not in _NOT_PHOTOS)
+    return sorted(path for path in files if not any(p.startswith((".", "__")) for p in path.relative_to(folder).parts))
+
+
+def _in_table(path: Path) -> Iterator[tuple[str, str, str, list[Path]]]:
+    columns, rows = _table(path)
+    for line, row in rows:
+        cells: dict[str | None, list[str]] = {kind: [] for kind in (*_HEADINGS, None)}
+        # Where photos come last, a list that was typed without quotes runs on past the header.
+        overflow = ["photos" if columns[-1] == "photos" else None] * len(row)
+        for kind, cell in zip([*columns, *overflow], row, strict=False):
+            cells[kind] += [" ".join(cell.split()) if kind != "photos" else cell.strip()] * bool(cell.strip())
+        if not any(cells[kind] for kind in _HEADINGS) or list(map(_kind, row[: len(columns)])) == columns:
+            continue
+        if not cells["actor"]:
+            raise BacError(f"{path}, line {line}: has no actor")
+        photos = [photo for cell in cells["photos"] for photo in _photos_named(cell, path.parent)]
+        yield cells["actor"][0], "".join(cells["character"][:1]), "".join(cells["movie"][:1]), photos
+
+
+def _table(path: Path) -> tuple[list[str | None], list[tuple[int, list[str]]]]:
+    """What each column holds, and the rows under the header with their line numbers."""
+    if path.stat().st_size > _LARGEST_TABLE:
+        raise BacError(f"{path}: is over {_LARGEST_TABLE >> 20} MiB, which no cast list is")
+    text = str(from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
+    for separator in ",;\t|":
+        lines, header = io.StringIO(text, newline=None), 0
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        try:
+            for row in reader:
+                columns = list(map(_kind, row))
+                if "actor" in columns and "photos" in columns:
+                    if columns.count("actor") > 1:
+                        raise BacError(f"{path}, line {reader.line_num}: two columns could hold the actor's name")
+                    header = reader.line_num
+                    while columns[-1] is None and not row[len(columns) - 1].strip():
+                        columns.pop()
+                    reader = csv.reader(lines, reader.dialect, strict=True)  # an open quote would swallow people
+                    return columns, [(header + reader.line_num, row) for row in reader]
+        except csv.Error as error:
+            raise BacError(f"{path}, line {header + reader.line_num}: cannot be read as CSV: {error}") from error
+    raise BacError(f"{path}: is not a CSV file with a header such as actor,character,photos")
+
+
+def _kind(heading: str) -> str | None:
+    words = " ".join(re.findall(r"[^\W\d_]+", heading.lower().replace("(s)", "")))
+    return next((kind for kind, pattern in _HEADINGS.items() if pattern.fullmatch(words)), None)
+
+
+def _photos_named(cell: str, base: Path) -> list[Path]:
+    """A cell holds files, folders or patterns. One that is missing is kept, to be reported."""
+    written = cell.strip(" \t\"'").replace("\\", "/")
+    path = Path(written).expanduser() if written.startswith("~/") else base / written
+    if os.path.exists(path):  # noqa: PTH110, since Path.exists raises for a list that is too long to be a name
+        return _photos_in(path) if path.is_dir() else [path]
+    for separator in "\n|;,":
+        if separator in cell:
+            return [photo for part in cell.split(separator) if part.strip() for photo in _photos_named(part, base)]
+    return [base / match for match in sorted(glob.glob(written, root_dir=base))] or [path]  # noqa: PTH207

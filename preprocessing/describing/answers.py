@@ -1,0 +1,114 @@
+"""Answers "Who ...?" about a whole video.
+
+Asked about a shot that does not show the thing, a model names someone all the same. So it first rates each shot for
+whether it does, and is asked only about the best.
+"""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel, Field, ValidationError
+from tqdm import tqdm
+
+from bac_tasks.errors import BacError
+from bac_tasks.grounding import Decoding, GroundedShot, Protocol, ground
+from bac_tasks.grounding.prompts import INTRODUCTION
+from bac_tasks.models.interface import Form, Model, Reply, Request, strict_object
+from bac_tasks.reasoning import without_thoughts
+from bac_tasks.scoring import parse_answer
+from bac_tasks.scoring.json_reply import json_object_in, quoted
+from bac_tasks.shots import UNIDENTIFIED, Question, Shot, ShotDataset
+from bac_tasks.shots.names import Names
+
+RATING_SCHEMA = strict_object(shown={"type": "integer", "enum": list(range(11))})
+RATING_DECODING = Decoding(max_new_tokens=8192, answer_tokens=32)
+
+_RATING_TEMPLATE = f"""{INTRODUCTION}\
+Someone asks this about the whole video: {{question}}
+Do these frames show a person who does, wears or has what it asks about? Reply with a JSON object whose one key, \
+"shown", is a whole number from 0, for certainly not, to 10, for plainly so."""
+_LEAST_RATING = 5
+
+
+class _Rating(BaseModel):
+    shown: float = Field(ge=0, le=10)
+
+
+class Answer(BaseModel, frozen=True):
+    answer: str | None  # a name or UNIDENTIFIED; None if the reply gave neither
+    shot: int
+    start: float
+    end: float
+    shown: float | None  # the model's rating of the shot, from 0 to 10; None if the user chose the shot
+    reply: str
+
+
+def ask_video(
+    footage: ShotDataset,
+    question: str,
+    model: Model,
+    protocol: Protocol | None = None,
+    *,
+    at: float | None = None,
+    most: int = 3,
+) -> list[Answer]:
+    """From the shot `at` a time, or from the `most` that show it best, the best first. Empty if none does."""
+    asked = Question(id="Q1", type="free", text=" ".join(question.split()), answer=UNIDENTIFIED)
+    views = [ground(shot, protocol=protocol) for shot in _candidates(footage, asked.text, at)]
+
+    def rating(view: GroundedShot) -> list[Request]:
+        text = view.filled(_RATING_TEMPLATE, question=quoted(view.with_labels(asked.text)))
+        return [Request(view.pictures(footage.images(view.shot)), text, RATING_DECODING, Form(RATING_SCHEMA, _read))]
+
+    def answer(view: GroundedShot) -> list[Request]:
+        return [Request(view.pictures(footage.images(view.shot)), view.prompt(asked), view.protocol.decoding)]
+
+    ratings: dict[GroundedShot, float] = {}
+    if at is None:
+        replies = tqdm(model.ask_each(views, rating), "Looking", len(views), False, unit="shot", disable=None)
+        ratings = dict(zip(views, (_read(reply.text) for reply in _whole(list(replies))), strict=True))
+        views = sorted((view for view in views if ratings[view] >= _LEAST_RATING), key=lambda v: -ratings[v])[:most]
+    answers = []
+    for view, reply in zip(views, _whole(list(model.ask_each(views, answer))), strict=True):
+        label = parse_answer(reply.text, view.labels.values(), view.with_labels(asked.text), clipped=reply.clipped)
+        shot = view.shot
+        answers.append(
+            Answer(
+                answer=label and view.with_names(label),
+                shot=shot.index,
+                start=shot.start,
+                end=shot.end,
+                shown=ratings.get(view),
+                reply=reply.text,
+            )
+        )
+    return answers
+
+
+def _candidates(footage: ShotDataset, question: str, at: float | None) -> list[Shot]:
+    """The shots with a face, and with everyone whom the question names."""
+    shots = list(footage.shots.values())
+    cast = list(dict.fromkeys(name for shot in shots for name in shot.boxed_subjects()))
+    mentioned = {mention.name for mention in Names(cast).mentions(question)}
+    if at is None:
+        with_faces = [shot for shot in shots if any(frame.boxes for frame in shot.frames)]
+        return [shot for shot in with_faces if mentioned <= set(shot.boxed_subjects())]
+    shot = next((shot for shot in shots if shot.start <= at < shot.end), None)
+    if shot is None:
+        raise BacError(f"{shots[0].video}: has no shot at {at:g} s. The last ends at {shots[-1].end:g} s.")
+    if absent := mentioned - set(shot.boxed_subjects()):
+        raise BacError(f"{shot.video}: {min(absent)} was not recognised in the shot at {at:g} s")
+    return [shot]
+
+
+def _read(reply: str) -> float:
+    try:
+        return _Rating.model_validate(json_object_in(without_thoughts(reply))).shown
+    except ValidationError as error:
+        raise ValueError("the reply is not a rating from 0 to 10") from error
+
+
+def _whole(replies: Sequence[list[Reply]]) -> list[Reply]:
+    """The shot that failed may be the one with the answer."""
+    if failures := [reply.failure for (reply,) in replies if reply.failure]:
+        raise BacError(f"{len(failures)} requests failed: {failures[0]}. The same command asks only for those.")
+    return [reply for (reply,) in replies]

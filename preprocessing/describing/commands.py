@@ -1,0 +1,117 @@
+"""`bac caption` and `bac ask`."""
+
+import argparse
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bac_tasks.cli.options import Commands, add_command, add_model_options, add_protocol_option
+from bac_tasks.errors import BacError
+
+from ..building.commands import add_footage_options, footage_arguments, write_preview
+
+if TYPE_CHECKING:
+    from bac_tasks.grounding import Protocol
+    from bac_tasks.models.interface import Model
+    from bac_tasks.shots import ShotDataset
+
+_DEFAULT_MODEL = "Qwen/Qwen3-VL-2B-Instruct"
+_FORMATS = {".txt": "text", ".json": "json", ".srt": "srt", ".vtt": "vtt"}
+
+
+def _add_shared_options(parser: argparse.ArgumentParser) -> None:
+    add_footage_options(parser, longest=10)
+    add_model_options(parser, "the VLM", "BAC", _DEFAULT_MODEL)
+    parser.add_argument("--adapter", metavar="ID", help="a LoRA adapter for it: a folder or a Hub id")
+    add_protocol_option(parser)
+    parser.add_argument("--overwrite", action="store_true", help="replace the files that are there")
+
+
+def _prepare(options: argparse.Namespace) -> "tuple[ShotDataset, Model, Protocol]":
+    from bac_tasks.grounding import load_protocol
+    from bac_tasks.models.choice import ModelChoice
+
+    from .answers import RATING_DECODING, RATING_SCHEMA
+    from .footage import shots_of_video
+
+    arguments, protocol = footage_arguments(options), load_protocol(options.protocol)
+    is_named = options.model or options.url or os.environ.get("BAC_MODEL") or os.environ.get("BAC_URL")
+    choice = ModelChoice.from_environment(options.model if is_named else _DEFAULT_MODEL, options.url, "BAC")
+    choice = replace(choice, adapter=options.adapter, device=None if options.device == "auto" else options.device)
+    choice.check()
+    footage = shots_of_video(options.video, options.cast, **arguments)
+    write_preview(footage.folder, options.preview, options.overwrite)
+    return footage, choice.open(RATING_SCHEMA, RATING_DECODING), protocol
+
+
+def _refuse_if_damaged(footage: "ShotDataset", video: Path) -> None:
+    if footage.manifest.build and footage.manifest.build.videos[0].problem:
+        raise BacError(f"{video}: could not be read in full, so some of it is left out")
+
+
+def add_caption(commands: Commands) -> None:
+    parser = add_command(commands, "caption", "caption each shot of a video, with the cast's names")
+    parser.add_argument("video", type=Path, metavar="VIDEO")
+    _add_shared_options(parser)
+    parser.add_argument("--out", type=Path, metavar="FILE", help=f"{', '.join(_FORMATS)} (default: print them)")
+    parser.add_argument("--format", choices=_FORMATS.values(), help="default: by the file's suffix, else text")
+    parser.set_defaults(run=_caption)
+
+
+def _caption(options: argparse.Namespace) -> None:
+    out: Path | None = options.out
+    format = options.format or (_FORMATS.get(out.suffix.lower()) if out else "text")
+    if not format:
+        raise BacError(f"{out}: must end in one of {', '.join(_FORMATS)}, or else pass --format")
+    if out and out.exists() and (not options.overwrite or out.is_dir() or out.resolve() == options.video.resolve()):
+        raise BacError(f"{out}: exists. Name another file, or pass --overwrite to replace one of captions.")
+    footage, model, protocol = _prepare(options)
+    from bac_tasks.storage import atomic_write
+
+    from .captions import caption_shots
+    from .subtitles import written_as
+
+    captions = caption_shots(footage, model, protocol)
+    if failures := [caption.failure for caption in captions if caption.failure]:
+        raise BacError(
+            f"{len(failures)} of {len(captions)} requests failed: {failures[0]}. A rerun asks only for those."
+        )
+    if out:
+        with atomic_write(out) as file:
+            file.write(written_as(format, captions).encode())
+        print(f"Wrote {sum(bool(caption.caption) for caption in captions)} captions to {out}")
+    else:
+        print(written_as(format, captions), end="")
+    _refuse_if_damaged(footage, options.video)
+
+
+def add_ask(commands: Commands) -> None:
+    parser = add_command(commands, "ask", "ask who does something in a video, and get a name, a shot and a time")
+    parser.add_argument("video", type=Path, metavar="VIDEO")
+    parser.add_argument("question", metavar="QUESTION", help='such as "Who opens the door?"')
+    _add_shared_options(parser)
+    parser.add_argument("--at", type=float, metavar="SECONDS", help="ask only about the shot at this time")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.set_defaults(run=_ask)
+
+
+def _ask(options: argparse.Namespace) -> None:
+    if not options.question.strip():
+        raise BacError("the question is empty")
+    footage, model, protocol = _prepare(options)
+    from .answers import ask_video
+    from .subtitles import clock
+
+    answers = ask_video(footage, options.question, model, protocol, at=options.at)
+    if options.json:
+        print(json.dumps([answer.model_dump() for answer in answers], indent=1, ensure_ascii=False))
+    elif not answers:
+        print("The model finds no shot that shows this.")
+    else:
+        for answer in answers:
+            who = answer.answer or f"no name in the reply {answer.reply[:80]!r}"
+            rating = "" if answer.shown is None else f", rated {answer.shown:g} of 10"
+            print(f"{who}  (shot {answer.shot}, {clock(answer.start)} to {clock(answer.end)}{rating})")
+    _refuse_if_damaged(footage, options.video)

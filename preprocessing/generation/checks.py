@@ -1,0 +1,97 @@
+"""Keeps what is sound of a draft, with names for its labels, and says what was wrong with the rest."""
+
+import re
+from itertools import pairwise
+
+from bac_tasks.errors import BacError
+from bac_tasks.grounding import GroundedShot
+from bac_tasks.scoring.captions import LONGEST_CAPTION, caption_in, is_one_sentence, labels_in
+from bac_tasks.scoring.tokens import tokenize
+from bac_tasks.shots import QUESTION_TYPES, UNIDENTIFIED, Labelling, Question, Shot
+
+from .drafts import QUESTIONS_A_SHOT, Draft, DraftQuestion
+
+# These are about the drawing, which differs from one grounding to another.
+_ABOUT_MARKS = re.compile(
+    r"\b(?:unidentified|(?:un)?labell?ed|(?:no|without an?) label|bounding box|frame \d)", re.IGNORECASE
+)
+_FILLERS = frozenset({"a", "an", "the", "is", "who", "person", "seen", "shot", "scene", "in", "this"})
+
+
+class _Fault(Exception):
+    """Its message goes to the model, so it holds no text of the model's own."""
+
+
+def with_draft(view: GroundedShot, draft: Draft, model: str) -> Shot:
+    faults, caption = [], None
+    try:
+        caption = _caption(view, draft.caption)
+    except _Fault as fault:
+        faults.append(f"the caption {fault}")
+    questions: list[Question] = []
+    asked: list[set[str]] = []
+    for number, written in enumerate(draft.questions, 1):
+        if len(questions) == QUESTIONS_A_SHOT:
+            break
+        try:
+            question = _question(view, written, f"Q{len(questions) + 1}")
+            words = _telling_words(written.question)
+            if words in asked:
+                raise _Fault("repeats an earlier one")
+            questions.append(question)
+            asked.append(words)
+        except _Fault as fault:
+            faults.append(f"question {number} {fault}")
+    if len(draft.questions) < QUESTIONS_A_SHOT:
+        faults.append(f"there are {len(draft.questions)} questions, not {QUESTIONS_A_SHOT}")
+    labelling = Labelling(model=model, coherence=draft.coherence, challenge=draft.challenge, faults=tuple(faults))
+    return view.shot.model_copy(update={"caption": caption, "questions": tuple(questions), "labelling": labelling})
+
+
+def _caption(view: GroundedShot, written: str) -> str:
+    text = _plain(written)
+    named = _with_names(view, text)
+    if missing := [label for label in view.labels.values() if label not in labels_in(text)]:
+        raise _Fault(f"does not mention {', '.join(missing)}")
+    if not is_one_sentence(text) or not 3 <= len(tokenize(text)) <= LONGEST_CAPTION:
+        raise _Fault(f"is not one sentence of 3 to {LONGEST_CAPTION} tokens")
+    return named
+
+
+def _question(view: GroundedShot, written: DraftQuestion, id: str) -> Question:
+    text, kind, answer = _plain(written.question), written.type.strip().lower(), written.answer.strip(" .").upper()
+    if kind not in QUESTION_TYPES:
+        raise _Fault("has no known type")
+    if answer not in view.options:
+        raise _Fault(f"has an answer that is none of {', '.join(view.options)}")
+    if not re.fullmatch(r"Who(?:m|se)?\b[^?]{3,300}\?", text) or not _telling_words(text):
+        raise _Fault('is not one question that starts with "Who" and describes someone')
+    if answer in labels_in(text):
+        raise _Fault("has its answer in it")
+    names = {label: name for name, label in view.labels.items()}
+    return Question(id=id, type=kind, text=_with_names(view, text), answer=names.get(answer, UNIDENTIFIED))
+
+
+def _plain(text: str) -> str:
+    return "".join(letter for letter in " ".join(caption_in(text).split()) if letter.isprintable())
+
+
+def _telling_words(question: str) -> set[str]:
+    """With each pair of neighbours, since "P1 pushes" is not "pushes P1"."""
+    words = [word for word in tokenize(question) if word not in _FILLERS]
+    return {*words, *map(" ".join, pairwise(words))}
+
+
+def _with_names(view: GroundedShot, text: str) -> str:
+    if invented := [label for label in labels_in(text) if label not in view.labels.values()]:
+        raise _Fault(f"mentions {invented[0]}, a label that nobody has")
+    if _ABOUT_MARKS.search(text):
+        raise _Fault("speaks of labels, boxes or frame numbers")
+    named = view.with_names(text)
+    try:
+        comes_back = view.with_labels(named) == text
+    except BacError:
+        comes_back = False
+    if not comes_back:  # a model that is scored must see the text as it was written here
+        raise _Fault("has a word that reads as someone's name, or a label where a name would not be known as one")
+    return named

@@ -1,0 +1,187 @@
+"""Has a VLM write the text of a dataset's shots, and sorts the test split by its ratings."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from tqdm import tqdm
+
+from bac_tasks.errors import BacError
+from bac_tasks.grounding import Protocol, ground
+from bac_tasks.models.choice import ModelChoice
+from bac_tasks.models.interface import Model, Request
+from bac_tasks.shots import UNIDENTIFIED, DatasetWriter, Manifest, Shot, ShotDataset
+from bac_tasks.shots.dataset import all_splits
+from bac_tasks.shots.splits import TEST_REJECTED
+
+from .checks import with_draft
+from .drafts import DECODING, Draft, draft_request, draft_schema, read_draft
+from .quotas import unidentified_quotas
+
+_SHOTS_A_SHARD = 256
+
+
+class Thresholds(NamedTuple):
+    """What the test split takes. The defaults are the paper's."""
+
+    coherence: float = 9
+    challenge: float = 8.5
+
+    def objection(self, shot: Shot) -> str | None:
+        if not shot.labelling:
+            return None if shot.caption or shot.questions else "no text"
+        if not shot.questions:
+            return "no sound question"
+        if (shot.labelling.coherence or 0) < self.coherence:
+            return f"coherence under {self.coherence:g}"
+        return f"challenge under {self.challenge:g}" if (shot.labelling.challenge or 0) < self.challenge else None
+
+
+class _Entry(NamedTuple):
+    source: ShotDataset
+    shot: Shot
+
+
+@dataclass
+class Generated:
+    manifest: Manifest | None = None  # None after a dry run
+    failures: Counter[str] = field(default_factory=Counter)  # of requests, by cause
+    faulty: int = 0  # shots of whose text some was dropped
+    rejected: Counter[str] = field(default_factory=Counter)  # test shots, by cause
+    unidentified: dict[str, float] = field(default_factory=dict)  # each split's share of such answers
+    reused: int = 0
+
+
+def generate_text(
+    dataset: str | Path,
+    choice: ModelChoice | None,
+    *,
+    out: Path | None = None,
+    thresholds: Thresholds | None = None,
+    unidentified: float = 0.31,
+    protocol: Protocol | None = None,
+    again: bool = False,
+    overwrite: bool = False,
+    dry_run: bool = False,
+    say: Callable[[str], None] = lambda text: None,
+) -> Generated:
+    """In place, without `out`. Only shots with a named person and no text are asked about; `again` adds the
+    model-labelled ones. No shot is lost: one that the test split does not take goes to `test_rejected`."""
+    thresholds = thresholds or Thresholds()
+    if not 0 <= unidentified <= 1 or not all(0 <= least <= 10 for least in thresholds):
+        raise BacError("the share of UNIDENTIFIED must be from 0 to 1, and the ratings from 0 to 10")
+    sources = all_splits(dataset)
+    sources[0].require_frames()
+    if not out and not Path(dataset).expanduser().exists():
+        raise BacError(f"{dataset}: is not a folder of yours, so it cannot be changed. Pass --out.")
+    groups = _groups(sources)
+    entries = {entry.shot.id: entry for group in groups.values() for entry in group}
+    quotas: dict[str, int] = {}
+    for group in groups.values():
+        quotas |= unidentified_quotas([shot for _, shot in group if shot.boxed_subjects()], unidentified)
+    waiting = [entry for entry in entries.values() if _needs_text(entry.shot, again)]
+    writer = DatasetWriter(out or sources[0].folder, overwrite=overwrite or not out)
+    say(_plan(waiting, len(entries), choice))
+    report = Generated()
+    if dry_run:
+        return report
+    with writer:
+        if waiting:
+            if not choice:
+                raise BacError("name the model that is to write with --model, and its server with --url")
+            choice.check()
+            model = choice.open(draft_schema(["P1", UNIDENTIFIED]), DECODING)
+            written = _write(model, choice.public_name, waiting, quotas, protocol, report.failures)
+            entries |= {shot.id: entries[shot.id]._replace(shot=shot) for shot in written}
+            report.reused = model.reused
+            if not written:
+                raise BacError(f"all {len(waiting)} requests failed: {report.failures.most_common(1)[0][0]}")
+        for split, members in _sorted(groups, entries, thresholds, report).items():
+            for start in range(0, len(members), _SHOTS_A_SHARD):
+                shard = members[start : start + _SHOTS_A_SHARD]
+                recipe = [[source.file_of(shot), shot.model_dump_json()] for source, shot in shard]
+                writer.add(split, recipe, ((shot, source.images(shot)) for source, shot in shard))
+            if answers := [question.answer for _, shot in members for question in shot.questions]:
+                report.unidentified[split] = answers.count(UNIDENTIFIED) / len(answers)
+        report.faulty = sum(bool(shot.labelling and shot.labelling.faults) for _, shot in entries.values())
+        report.manifest = writer.finish_like(sources[0].manifest, sources[0].folder)
+    return report
+
+
+def _groups(sources: Sequence[ShotDataset]) -> dict[str, list[_Entry]]:
+    """Each split's shots in the order of the footage, with the rejected ones back among the test's."""
+    groups: dict[str, list[_Entry]] = {}
+    for source in sources:
+        split = "test" if source.split == TEST_REJECTED else source.split
+        groups.setdefault(split, []).extend(_Entry(source, shot) for shot in source.shots.values())
+    return {
+        split: sorted(group, key=lambda entry: (entry.shot.movie, entry.shot.clip, entry.shot.index))
+        for split, group in sorted(groups.items())
+    }
+
+
+def _needs_text(shot: Shot, again: bool) -> bool:
+    return bool(shot.boxed_subjects()) and (again if shot.labelling else not (shot.caption or shot.questions))
+
+
+def _plan(waiting: Sequence[_Entry], shots: int, choice: ModelChoice | None) -> str:
+    if not waiting:
+        return f"Requests: 0. None of the {shots} shots has a named person and lacks text."
+    images = sum(len(shot.frames) for _, shot in waiting)
+    trial = " One more tries the server." if choice and choice.url else ""
+    return (
+        f"Requests: {len(waiting)}, one a shot, with {images} images in all. A faulty reply costs one more, "
+        f"and a reply that is stored from an earlier run costs none.{trial}"
+    )
+
+
+def _write(
+    model: Model,
+    name: str,
+    waiting: Sequence[_Entry],
+    quotas: dict[str, int],
+    protocol: Protocol | None,
+    failures: Counter[str],
+) -> list[Shot]:
+    """The shots with their text. A faulty draft is sent back once, and the better of the two stands."""
+    earlier: dict[str, tuple[Draft, Sequence[str]]] = {}
+
+    def request(entry: _Entry) -> list[Request]:
+        view = ground(entry.shot, protocol=protocol)
+        pictures = view.pictures(entry.source.images(entry.shot))
+        return [draft_request(view, pictures, quotas[entry.shot.id], earlier.get(entry.shot.id))]
+
+    def drafts(entries: Sequence[_Entry], doing: str) -> Iterator[tuple[_Entry, Draft, Shot]]:
+        replies = tqdm(model.ask_each(entries, request), doing, len(entries), unit="shot", disable=None)
+        for (reply,), entry in zip(replies, entries, strict=True):
+            if reply.failure:
+                failures[reply.failure] += 1
+                written.pop(entry.shot.id, None)  # so that the next run asks again, from the stored first draft
+            else:
+                draft = read_draft(reply.text)
+                yield entry, draft, with_draft(ground(entry.shot), draft, name)
+
+    written: dict[str, Shot] = {}
+    faulty = []
+    for entry, draft, shot in drafts(waiting, "Writing"):
+        written[shot.id] = shot
+        if shot.labelling and shot.labelling.faults:
+            faulty.append((entry, draft, shot.labelling.faults))
+    earlier = {entry.shot.id: (draft, faults) for entry, draft, faults in faulty}
+    for _, _, shot in drafts([entry for entry, *_ in faulty], "Mending") if faulty else ():
+        written[shot.id] = max(shot, written[shot.id], key=lambda each: len(each.questions) + bool(each.caption))
+    return list(written.values())
+
+
+def _sorted(
+    groups: dict[str, list[_Entry]], entries: dict[str, _Entry], thresholds: Thresholds, report: Generated
+) -> dict[str, list[_Entry]]:
+    splits: dict[str, list[_Entry]] = {}
+    for split, group in groups.items():
+        for entry in (entries[shot.id] for _, shot in group):
+            if objection := split == "test" and thresholds.objection(entry.shot):
+                report.rejected[objection] += 1
+            splits.setdefault(TEST_REJECTED if objection else split, []).append(entry)
+    return dict(sorted(splits.items()))

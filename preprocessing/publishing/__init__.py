@@ -1,0 +1,1 @@
+"""Sharing a dataset on the Hugging Face Hub without its frames, and putting them back."""

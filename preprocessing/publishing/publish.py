@@ -1,0 +1,117 @@
+"""Pushes a dataset to the Hub. What goes up is written afresh from its Shots, so nothing else in its folder can."""
+
+import io
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from huggingface_hub import HfApi
+from PIL import Image
+from tqdm import tqdm
+
+from bac_tasks.errors import BacError, first_line
+from bac_tasks.secrets import Secrets
+from bac_tasks.shots import DatasetWriter, Manifest, Shot, ShotDataset
+from bac_tasks.shots.dataset import all_splits
+from bac_tasks.shots.manifest import MANIFEST_FILE
+from bac_tasks.shots.shard import Row
+
+from .fingerprints import fingerprint
+
+_SHOTS_A_SHARD = {True: 256, False: 8192}  # with frames, and without
+
+
+def publish_dataset(
+    dataset: str | Path,
+    repo: str | None = None,
+    *,
+    public: bool = False,
+    with_frames: bool = False,
+    license: str | None = None,
+    overwrite: bool = False,
+    api: HfApi | None = None,
+) -> str:
+    """Its address. It never changes who can see a repository that exists, since its history would show too."""
+    sources = all_splits(dataset)
+    manifest = sources[0].manifest
+    _refuse_restricted(dataset, manifest)
+    if not with_frames and not manifest.build:
+        raise BacError(
+            f"{dataset}: was not built from videos, so its frames could not be restored. Pass --with-frames."
+        )
+    if license and not re.fullmatch(r"[a-z0-9][a-z0-9.-]*", license):
+        raise BacError(f"{license!r} is not a licence as the Hub names them, such as cc-by-4.0")
+    if with_frames:
+        sources[0].require_frames()
+    api = api or HfApi()
+    # With frames it is as large as the dataset, which the system's temporary folder may not hold.
+    with tempfile.TemporaryDirectory(
+        prefix=".publish", dir=sources[0].folder.parent if with_frames else None
+    ) as scratch:
+        folder = Path(scratch, "dataset")
+        write_for_publishing(sources, folder, with_frames=with_frames, license=license)
+        try:
+            return _upload(
+                api, folder, repo or re.sub(r"[^\w.-]+", "-", manifest.name, flags=re.ASCII), public, overwrite
+            )
+        except BacError:
+            raise
+        except Exception as error:  # the Hub client raises its own, its HTTP library's and the system's errors
+            cause = Secrets({}).hide(getattr(error, "server_message", None) or first_line(error))
+            raise BacError(
+                f"{dataset}: cannot be published: {cause}. Are you logged in, with `hf auth login`?"
+            ) from error
+
+
+def write_for_publishing(
+    sources: Sequence[ShotDataset], out: Path, *, with_frames: bool = False, license: str | None = None
+) -> Manifest:
+    manifest, size = sources[0].manifest, _SHOTS_A_SHARD[with_frames]
+    total = sum(len(source.shots) for source in sources)
+    with (
+        DatasetWriter(out, has_frames=with_frames) as writer,
+        tqdm(total=total, unit="shot", leave=False, disable=None) as progress,
+    ):
+
+        def rows(source: ShotDataset, shots: Sequence[Shot]) -> Iterator[Row]:
+            for shot in shots:
+                yield shot, source.images(shot) if with_frames else _fingerprints(source, shot)
+                progress.update()
+
+        for source in sources:
+            shots = list(source.shots.values())
+            for start in range(0, len(shots), size):
+                shard = shots[start : start + size]
+                writer.add(source.split, [with_frames, [shot.model_dump_json() for shot in shard]], rows(source, shard))
+        return writer.finish_like(manifest, sources[0].folder, license=license or manifest.license)
+
+
+def _refuse_restricted(dataset: str | Path, manifest: Manifest) -> None:
+    if manifest.provenance.source == "release" or not manifest.provenance.shareable:
+        raise BacError(f"{dataset}: may not be published, with or without frames. {manifest.provenance.terms}")
+
+
+def _fingerprints(source: ShotDataset, shot: Shot) -> list[bytes]:
+    if not source.manifest.has_frames:
+        return source.fingerprints(shot)
+    images = [Image.open(io.BytesIO(stored)) for stored in source.images(shot)]
+    for image in images:
+        image.draft("L", (image.width // 4, image.height // 4))  # decodes a sixteenth of the pixels
+    return list(map(fingerprint, images))
+
+
+def _upload(api: HfApi, folder: Path, repo: str, public: bool, overwrite: bool) -> str:
+    url = api.create_repo(repo, repo_type="dataset", private=not public, exist_ok=True)
+    found = api.dataset_info(url.repo_id)
+    if found.private is not (not public):
+        state, advice = ("private", "Leave out --public") if found.private else ("public", "Pass --public")
+        raise BacError(f"{url.repo_id}: exists and is {state}. {advice}, or name another with --repo.")
+    files = {file.rfilename for file in found.siblings or ()} - {".gitattributes"}
+    if files and not overwrite:
+        raise BacError(f"{url.repo_id}: already holds files. Pass --overwrite to replace its dataset.")
+    ours = ["data/*.parquet", "clip_faces/*"] if MANIFEST_FILE in files else None
+    api.upload_folder(
+        repo_id=url.repo_id, repo_type="dataset", folder_path=folder, delete_patterns=ours, commit_message="Publish"
+    )
+    return str(url)

@@ -1,0 +1,98 @@
+"""Takes a published dataset's frames from the user's own copies of its videos."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from PIL import Image
+from tqdm import tqdm
+
+from bac_tasks.errors import BacError
+from bac_tasks.parallel import map_ahead, usable_cores
+from bac_tasks.shots import DatasetWriter, Manifest, Shot, ShotDataset
+from bac_tasks.shots.dataset import all_splits
+from bac_tasks.shots.jpeg import encode_frame
+from bac_tasks.shots.shard import Row, write_shard
+from bac_tasks.storage import digest
+
+from ..building.sources import as_name, videos_in
+from ..video import Video
+from .fingerprints import fingerprint, is_same_frame
+
+_Clip = list[tuple[ShotDataset, Shot]]
+
+
+def restore_frames(
+    dataset: str | Path, videos: Path, out: Path, *, overwrite: bool = False, workers: int | None = None
+) -> Manifest:
+    """Any encoding or size of a video will do, if it has the same frames in the same order. Each frame is checked."""
+    sources = all_splits(dataset)
+    if sources[0].manifest.has_frames:
+        raise BacError(f"{dataset}: has its frames already")
+    if not videos.is_dir():
+        raise BacError(f"{videos}: there is no such folder")
+    clips: dict[tuple[str, str], _Clip] = defaultdict(list)
+    for source in sources:
+        for shot in source.shots.values():
+            clips[shot.movie, shot.clip].append((source, shot))
+    files = _find_files(videos, [clip[0][1] for clip in clips.values()])
+    workers = max(1, workers or usable_cores())
+    with DatasetWriter(out, overwrite=overwrite) as writer:
+
+        def restore(name: tuple[str, str]) -> Path | BacError:
+            shots = sorted(clips[name], key=lambda entry: entry[1].frames[0].index)
+            key = digest([[shot.model_dump_json(), b"".join(s.fingerprints(shot)).hex()] for s, shot in shots])[:16]
+            shard = writer.folder / "data" / f"video-{key}.parquet"
+            try:
+                if not shard.exists():
+                    write_shard(shard, _rows(files[name], shots))
+            except BacError as error:
+                return error
+            return shard
+
+        shards = list(tqdm(map_ahead(restore, clips, workers, workers), total=len(clips), unit="video", disable=None))
+        if problems := [str(shard) for shard in shards if isinstance(shard, BacError)]:
+            raise BacError("\n".join([*problems, "Replace these and run this again. The other videos are done."]))
+        for shard, clip in zip(shards, clips.values(), strict=True):
+            assert isinstance(shard, Path)
+            writer.distribute(shard, {shot.id: source.split for source, shot in clip})
+        return writer.finish_like(sources[0].manifest, sources[0].folder)
+
+
+def _find_files(folder: Path, shots: Sequence[Shot]) -> dict[tuple[str, str], Path]:
+    """By the clip's name, with any suffix. Of several, the one in the movie's folder, or else with the same suffix."""
+    by_stem = defaultdict(list)
+    for path in videos_in(folder):
+        by_stem[as_name(path.stem).casefold()].append(path)
+    if missing := [shot.video or shot.clip for shot in shots if shot.clip.casefold() not in by_stem]:
+        listed = "".join(f"\n  {file}" for file in missing[:20])
+        raise BacError(f"{folder}: lacks {len(missing)} of the {len(shots)} videos, under any suffix:{listed}")
+    return {
+        (shot.movie, shot.clip): max(
+            by_stem[shot.clip.casefold()], key=lambda p: (as_name(p.parent.name) == shot.movie, p.name == shot.video)
+        )
+        for shot in shots
+    }
+
+
+def _rows(path: Path, shots: _Clip) -> Iterator[Row]:
+    with Video(path) as video:
+        frames = iter(video)
+        for source, shot in shots:
+            images = []
+            for wanted, known in zip(shot.frames, source.fingerprints(shot), strict=True):
+                frame = next((frame for frame in frames if frame.index == wanted.index), None)
+                if frame is None:
+                    raise BacError(f"{path}: {video.damage or 'ends'} before frame {wanted.index}, of {shot.id}")
+                image = Image.fromarray(frame.rgb())
+                if abs(image.width * shot.height / (image.height * shot.width) - 1) > 0.02:
+                    raise BacError(
+                        f"{path}: is {image.width}x{image.height}, another shape than {shot.width}x{shot.height}"
+                    )
+                image = image.resize((shot.width, shot.height), Image.Resampling.BICUBIC)
+                if not is_same_frame(fingerprint(image), known):
+                    raise BacError(
+                        f"{path}: shows something else at frame {wanted.index}. Is it another cut or frame rate?"
+                    )
+                images.append(encode_frame(image))
+            yield shot, images

@@ -1,0 +1,174 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bac_preprocessing.generation.checks import with_draft
+from bac_preprocessing.generation.drafts import Draft, DraftQuestion
+from bac_preprocessing.generation.quotas import unidentified_quotas
+from bac_tasks.cli import main
+from bac_tasks.grounding import ground
+from bac_tasks.shots.dataset import all_splits, read_manifest
+from tests.support.harness import evaluate, gold_by_prompt
+from tests.support.labels import CLIPS, shots_of
+from tests.support.server import serving
+from tests.support.shots import box, make_shot
+from tests.support.writer import draft
+
+
+@pytest.fixture
+def built(studio):
+    return str(shutil.copytree(studio / "built", "built"))
+
+
+def generate(server, *arguments):
+    return main(["generate", *arguments, "--model", "writer", "--url", server.url])
+
+
+def asked(server):
+    return [text for text in server.texts() if "tests the connection" not in text]
+
+
+def scored_with_gold(dataset, monkeypatch):
+    gold = gold_by_prompt(dataset)
+    monkeypatch.setenv("BAC_DATA", dataset)
+    with serving(gold.__getitem__) as server:
+        results, record = evaluate("openai", server.model_args())
+    return results, record.tasks["bac_qa"]
+
+
+def test_generated_text_has_names_is_marked_and_is_a_benchmark_at_once(built, studio, monkeypatch, capsys):
+    with serving(draft) as server:
+        assert generate(server, built) == 0
+    assert capsys.readouterr().out.startswith("Requests: 3, one a shot, with 24 images")
+    assert len(asked(server)) == 3 and not any("Ada" in text for text in server.texts())
+    (dataset,), (original,) = all_splits(built), all_splits(studio / "built")
+    first = dataset.shots["first/first/shot0"]
+    assert first.caption == "Ada Marsh and Bruno Okafor drift across a wall." and first.labelling.model == "writer"
+    assert dataset.images(first) == original.images(first) and dataset.manifest.build == original.manifest.build
+    answers = [question.answer for shot in dataset.shots.values() for question in shot.questions]
+    assert (len(answers), answers.count("UNIDENTIFIED")) == (12, 4)
+    assert "written by writer, and no person has checked it" in Path(built, "README.md").read_text()
+    results, task = scored_with_gold(built, monkeypatch)
+    assert task.metrics["qa_overall"].value == 100 and task.dataset.model_labelled == {"writer": 3}
+    assert "model-labelled" in json.dumps(results["results"])
+    assert main(["export", built, "--out", "exported"]) == main(["import", "exported", "--out", "back"]) == 0
+    assert read_manifest(Path("back")).splits["test"].model_labelled == {"writer": 3}
+
+
+def test_the_real_clips_go_from_footage_to_a_score_and_to_subtitles(footage, face_weights, monkeypatch):
+    cast = ["--cast", str(footage / "tos_cast")]
+    assert main(["build", *(str(footage / clip) for clip in CLIPS), *cast, "--out", "tears"]) == 0
+    with serving(draft) as server:
+        assert generate(server, "tears") == 0
+    assert scored_with_gold("tears", monkeypatch)[1].metrics["qa_overall"].value == 100
+    with serving(lambda prompt: "P1 shouts." if "(P1)" in prompt else "Nothing happens.") as server:
+        model = ["--model", "m", "--url", server.url]
+        assert main(["caption", str(footage / "tos_lab.mp4"), *cast, *model, "--out", "lab.srt"]) == 0
+    assert "2\n00:00:00,833 --> 00:00:03,375\nOperator shouts.\n" in Path("lab.srt").read_text()
+
+
+def test_a_dry_run_only_counts(built, capsys):
+    with serving(draft) as server:
+        assert generate(server, built, "--dry-run") == 0
+    assert not server.requests and "Requests: 3" in capsys.readouterr().out
+
+
+def test_thresholds_sort_the_test_split_and_can_be_changed_for_nothing(built, capsys):
+    with serving(lambda prompt: draft(prompt, challenge=8.5 if "P2" in prompt else 8)) as server:
+        assert generate(server, built) == 0
+    assert {split.split: len(split.shots) for split in all_splits(built)} == {"test": 1, "test_rejected": 2}
+    assert main(["generate", built, "--coherence", "9.5"]) == 1
+    assert "no shot is left in the test split" in capsys.readouterr().err
+    assert main(["generate", built, "--challenge", "8"]) == 0
+    assert {split.split: len(split.shots) for split in all_splits(built)} == {"test": 3}
+
+
+def test_failures_exit_non_zero_and_nothing_is_paid_for_twice(built, studio, capsys):
+    with serving(lambda prompt: 400 if "P2" in prompt else draft(prompt)) as server:
+        assert generate(server, built) == 1
+        assert "1 requests failed" in capsys.readouterr().err
+        assert [id for id, shot in shots_of(built).items() if not shot.caption] == ["first/first/shot0"]
+        server.script = draft
+        assert generate(server, built) == 0 and len(asked(server)) == 4
+        assert generate(server, str(studio / "built"), "--out", "anew") == 0 and len(asked(server)) == 4
+    assert shots_of("anew") == shots_of(built)
+
+
+def test_a_faulty_draft_is_sent_back_once(built):
+    def script(prompt):
+        is_mended = "the caption mentions P7" in prompt and "P2" in prompt
+        return draft(prompt) if is_mended else draft(prompt, caption="P7 waves at us.")
+
+    with serving(script) as server:
+        assert generate(server, built) == 0
+    assert len(asked(server)) == 6
+    shots = shots_of(built)
+    assert shots["first/first/shot0"].labelling.faults == () and shots["first/first/shot0"].caption
+    assert shots["second/second/shot0"].caption is None and len(shots["second/second/shot0"].questions) == 4
+
+
+def test_text_that_no_model_wrote_is_never_replaced(drawn):
+    with serving(draft) as server:
+        assert generate(server, str(drawn), "--again", "--out", "copy") == 0
+    assert not server.requests and shots_of("copy") == shots_of(drawn)
+
+
+def test_a_local_model_is_held_to_the_schema_and_its_path_is_not_stored(built, tiny):
+    Path("small.yaml").write_text("max_pixels: 4096\nframes: 1\n")
+    model = ["--model", str(tiny("smolvlm")), "--protocol", "small.yaml"]
+    main(["generate", built, *model])
+    assert {shot.labelling.model for shot in shots_of(built).values()} == {Path(tiny("smolvlm")).name}
+
+
+def checked(caption="P1 waves at P2.", *questions, people=("Ann Lee", "Will")):
+    view = ground(make_shot([box(name) for name in people]))
+    written = [DraftQuestion(type=kind, question=text, answer=answer) for kind, text, answer in questions]
+    return with_draft(view, Draft(caption=caption, questions=written, coherence=9, challenge=9), "m")
+
+
+@pytest.mark.parametrize(
+    ("question", "fault"),
+    [
+        (("action", "Who waves?", "P3"), "none of P1, P2, UNIDENTIFIED"),
+        (("action", "Who waves at P3?", "P1"), "a label that nobody has"),
+        (("action", "Who waves at p2?", "P2"), "has its answer in it"),
+        (("posture", "Who  is the person waving at P2?", "P1"), "repeats an earlier one"),
+        (("mood", "Who is sad?", "P1"), "no known type"),
+        (("action", "What is that?", "P1"), 'starts with "Who"'),
+        (("action", "Who is unlabelled?", "UNIDENTIFIED"), "speaks of labels"),
+        (("action", "Who stands by Ann?", "P2"), "reads as someone's name"),
+    ],
+)
+def test_a_faulty_question_is_dropped_with_its_cause(question, fault):
+    shot = checked("P1 waves at P2.", ("Action", "Who is waving at P2?", "p1."), question)
+    assert [(q.id, q.type, q.text, q.answer) for q in shot.questions] == [
+        ("Q1", "action", "Who is waving at Will?", "Ann Lee")
+    ]
+    assert shot.labelling.faults[0].startswith("question 2 ") and fault in shot.labelling.faults[0]
+
+
+@pytest.mark.parametrize("caption", ["P1 waves alone.", "P1 waves. P2 sits.", "P1 and P2 see P3.", ""])
+def test_a_faulty_caption_is_dropped(caption):
+    assert checked(caption).caption is None
+
+
+@pytest.mark.parametrize("name", ["Will", "Operator", "J. K. Roe Jr.", "Person 01", "李明", "van Gogh", "May"])
+def test_any_name_goes_into_a_caption_and_comes_back_as_its_label(name):
+    for caption in ("P1, in red, waves at P2.", "P2 hands a cup to P1.", "P1 takes P2's hat.", "P2 takes P1's hat."):
+        shot = checked(caption, people=(name, "Ann Lee"))
+        assert name in shot.caption and ground(shot).with_labels(shot.caption) == caption
+
+
+@given(st.lists(st.booleans(), min_size=1, max_size=40), st.floats(0, 1))
+def test_quotas_add_up_to_the_share_and_go_first_where_a_stranger_is_seen(strangers, share):
+    shots = [make_shot([box("Ann"), *[box(None)] * seen], id=f"m/c/{n}") for n, seen in enumerate(strangers)]
+    quotas = unidentified_quotas(shots, share)
+    assert sum(quotas.values()) == round(4 * share * len(shots)) and max(quotas.values()) <= 4
+    seen, unseen = (
+        [quotas[s.id] for s, is_seen in zip(shots, strangers, strict=True) if is_seen == side] for side in (1, 0)
+    )
+    assert min(seen, default=4) >= max(unseen, default=0)

@@ -80,7 +80,7 @@ def face_weights(monkeypatch, isolated):
 
 @pytest.fixture(scope="session")
 def studio(tmp_path_factory):
-    """A folder with `cast`, two composed `films`, and the dataset `built` of them, in which every shot is a test shot."""
+    """A folder with `cast`, two composed `films`, and the dataset `built` of them, which is all test split."""
     from bac_preprocessing.building.build import build_dataset
     from tests.support.faces import small_weights, write_cast, write_films
 

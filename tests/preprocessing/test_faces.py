@@ -77,7 +77,7 @@ def test_the_default_weights_come_after_their_terms(monkeypatch, tmp_path, capsy
     assert printed.out == "" and "non-commercial research only" in printed.err.splitlines()[0]
 
 
-AXES = {name: axis for name, axis in zip(["ann", "bob", "film", "stranger"], np.eye(64), strict=False)}
+AXES = dict(zip(["ann", "bob", "film", "stranger"], np.eye(64), strict=False))
 CAST = References([Member(Subject(name=name), AXES[name][None], ()) for name in ("ann", "bob")])
 
 

@@ -8,6 +8,8 @@ import os
 import shutil
 import tempfile
 import time
+from itertools import count
+from math import ceil
 from pathlib import Path
 from statistics import median
 
@@ -38,9 +40,16 @@ LOOKS = {
 }
 
 
-def redrawn(source, target, look):
+def redrawn(source, target, look=lambda rgb: rgb, rate=24):
+    """The source has 24 frames a second, which are repeated for a higher `rate`."""
+
+    def frames(video):
+        for frame in video:
+            yield from [look(frame.rgb())] * (ceil((frame.index + 1) * rate / 24) - ceil(frame.index * rate / 24))
+
     with Video(source) as video:
-        return write_video(target, (look(frame.rgb()) for frame in video), options={"preset": "veryfast", "crf": "21"})
+        times = None if rate == 24 else (index / rate for index in count())
+        return write_video(target, frames(video), times=times, options={"preset": "veryfast", "crf": "21"})
 
 
 def repeated(source, target, times):
@@ -131,6 +140,8 @@ def main():
         cut_rows = [cut_row("the two clips", {clip: labels[clip.name]["cuts"] for clip in clips})]
         for name, look in LOOKS.items():
             cut_rows.append(cut_row(name, {redrawn(clips[0], scratch / "look.mp4", look): labels[CLIPS[0]]["cuts"]}))
+        fast = redrawn(clips[0], scratch / "look.mp4", rate=60)
+        cut_rows.append(cut_row("repeated to 60 frames a second", {fast: labels[CLIPS[0]]["cuts"]}))
     headings = ["Footage", "Every frame, s", "BAC, s", "Speed-up", "In CPU time", "Named boxes kept", "Added"]
     print(f"\n{table(headings, rows)}\n\nThe whole command: {slow:.1f} s against {quick:.1f} s, {slow / quick:.1f}x\n")
     print(table(["Cut F1", "BAC", "Adaptive", "Content"], cut_rows), end="\n\n")

@@ -1,8 +1,10 @@
 """The `bac` command. Each package adds its subcommands through the `bac.commands` entry points."""
 
 import argparse
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import entry_points
 
 from .. import __version__
@@ -21,11 +23,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
         entry.load()(commands)
     options = parser.parse_args(arguments)
     try:
-        options.run(options)
+        with _stopping_gently():
+            options.run(options)
     except (BacError, OSError) as error:
         print(f"bac: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("bac: stopped. Run the same command to go on.", file=sys.stderr)
         return 130
     return 0
+
+
+@contextmanager
+def _stopping_gently() -> Iterator[None]:
+    """Ctrl-C waits for work in flight, such as replies that are paid for. A second one does not."""
+
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        print("\nbac: stopping after the work in flight. Run the same command to go on.", file=sys.stderr)
+        raise KeyboardInterrupt
+
+    usual = signal.signal(signal.SIGINT, stop)
+    try:
+        yield
+    finally:
+        if signal.getsignal(signal.SIGINT) is stop:
+            signal.signal(signal.SIGINT, usual)

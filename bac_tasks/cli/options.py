@@ -36,6 +36,7 @@ def report_dataset(folder: Path, manifest: "Manifest") -> None:
     print(f"Wrote the dataset {manifest.name} to {folder}")
     for name, split in manifest.splits.items():
         mark = ", model-labelled" * bool(split.model_labelled)
-        print(f"  {name}: {split.shots} shots, {split.questions} questions, {len(split.movies)} movies{mark}")
+        counts = {"shot": split.shots, "question": split.questions, "movie": len(split.movies)}
+        print(f"  {name}: " + ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items()) + mark)
     if manifest.left_out:
         print(f"  left out: {len(manifest.left_out)} shots, listed in {folder / 'bac.json'}")

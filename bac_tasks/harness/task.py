@@ -50,7 +50,8 @@ class BacTask(ConfigurableTask):
         views = (ground(shot, self.grounding, self.protocol) for shot in self.shots.shots.values())
         self.asks = [ask for view in views for ask in self.asks_about(view)]
         if not self.asks:
-            raise BacError(f"BAC_DATA: the test split of {self.shots.manifest.name} has no {self.needs}")
+            advice = ". `bac generate` writes them." * bool(self.shots.manifest.build)
+            raise BacError(f"BAC_DATA: the test split of {self.shots.manifest.name} has no {self.needs}{advice}")
         self.dataset_info = DatasetInfo.of(self.shots)
         self.replies: dict[int, Reply] = {}
         self.backend_options: dict[str, Any] = {}

@@ -38,6 +38,7 @@ class Footage(BaseModel, frozen=True):
     file: str  # its name, never its path
     frames: int = 0
     seconds: float = 0
+    delay: float = 0  # on a player's clock, the time of the first frame, from which all other times count
     cuts: list[float] = []  # all of them, with those of shots that were not kept
     provider: str | None = None  # the ONNX Runtime provider that ran the face models
     clip_faces: str | None = None  # the dataset's file with the faces in every frame

@@ -23,6 +23,15 @@ BATCH_BYTES = 4 << 20
 _OPTIONS = {"compression": "none", "use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
 
 
+def shard_path(folder: Path, key: str, split: str = "video") -> Path:
+    """`key` says what it holds. A video's shard has no split until all videos are done."""
+    return folder / "data" / f"{split}-{key}.parquet"
+
+
+def shard_key(path: Path) -> str:
+    return path.stem.partition("-")[2]
+
+
 def write_shard(
     path: Path,
     rows: Iterable[Row],

@@ -11,7 +11,7 @@ from ..storage import StagedFolder, atomic_write, digest
 from .card import dataset_card
 from .dataset import read_manifest
 from .manifest import MANIFEST_FILE, LeftOut, Manifest, Provenance, Split
-from .shard import BATCH_BYTES, Row, read_columns, read_notes, read_rows, write_shard
+from .shard import BATCH_BYTES, Row, read_columns, read_notes, read_rows, shard_key, shard_path, write_shard
 
 
 class DatasetWriter:
@@ -40,16 +40,16 @@ class DatasetWriter:
 
     def add(self, split: str, recipe: object, rows: Iterable[Row]) -> None:
         """Add a shard. If an earlier attempt wrote one from the same `recipe`, any JSON, `rows` are not read."""
-        path = self.folder / "data" / f"{split}-{digest(recipe)[:16]}.parquet"
+        path = shard_path(self.folder, digest(recipe)[:16], split)
         if not path.exists():
             write_shard(path, rows, has_frames=self._has_frames, batch_bytes=self._batch_bytes)
         self._list(split, path)
 
     def distribute(self, shard: Path, splits: Mapping[str, str]) -> None:
-        """Add a shard that lies in `folder`/data as ANYTHING-KEY.parquet. `splits` has each shot's, by its id."""
-        key, names = shard.stem.partition("-")[2], sorted(set(splits.values()))
+        """Add a shard that lies at a `shard_path` of `folder`. `splits` has each shot's, by its id."""
+        key, names = shard_key(shard), sorted(set(splits.values()))
         if len(names) == 1:
-            self._list(names[0], shard.replace(shard.with_stem(f"{names[0]}-{key}")))
+            self._list(names[0], shard.replace(shard_path(self.folder, key, names[0])))
             return
         self.left_out += [LeftOut(**entry) for entry in read_notes(shard)["left_out"]]
         for name in names:
@@ -63,7 +63,7 @@ class DatasetWriter:
             summary.files.append(f"data/{shard.name}")
             summary.shots += len(shots)
             summary.questions += sum(len(shot["questions"]) for shot in shots)
-            summary.movies = sorted({*summary.movies, *(shot["movie"] for shot in shots)})
+            summary.movies += {shot["movie"] for shot in shots}
             models = Counter(shot["labelling"]["model"] for shot in shots if shot["labelling"])
             summary.model_labelled = dict(models + Counter(summary.model_labelled))
 
@@ -71,6 +71,8 @@ class DatasetWriter:
         """`more` are further fields of the manifest."""
         if not self._splits:
             raise BacError(f"{self._staged.target}: there is no shot to write")
+        for summary in self._splits.values():
+            summary.movies = sorted(set(summary.movies))
         manifest = Manifest(
             name=name,
             provenance=provenance,

@@ -33,6 +33,8 @@ class StagedFolder:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if list(self.path.glob("*")) == [self.path / ".lock"]:  # there is nothing to resume
+            shutil.rmtree(self.path, ignore_errors=True)
         self._lock.release()
 
     def publish(self) -> None:
@@ -46,7 +48,7 @@ class StagedFolder:
 
     def _refuse_to_destroy(self) -> None:
         if self.target == Path.cwd():
-            raise BacError(f"{self.target}: is the current folder. Name a new folder.")
+            raise BacError(f"{self.target}: is the current folder. Run this from outside it, or name another.")
         if self.target.is_file():
             raise BacError(f"{self.target}: is a file. Name a new folder.")
         if not self._replaces and any(self.target.glob("*")):
@@ -54,4 +56,6 @@ class StagedFolder:
         for path in self.target.rglob("*"):
             file = path.relative_to(self.target).as_posix()
             if not path.is_dir() and file not in self._replaces and path.name != ".DS_Store":
-                raise BacError(f"{self.target}: BAC will not replace it, since it did not write {file} there")
+                raise BacError(
+                    f"{self.target}: BAC will not replace it, since {file} is not part of it. Move that out."
+                )

@@ -62,7 +62,9 @@ class Analyser:
         else:
             tracks = follow(dict(zip(chosen, pixels, strict=True)), take.held, self._model, self._cast)
         traces = [
-            Trace(Appearance.of(track, take.number), track.score, {at: face.box for at, face in track.faces.items()})
+            Trace(
+                Appearance.of(track, take.cuts_before), track.score, {at: face.box for at, face in track.faces.items()}
+            )
             for track in tracks
         ]
         times = {frame.index: frame.time for frame in chosen}

@@ -1,5 +1,6 @@
 """Turns videos and a cast into a dataset."""
 
+import re
 import shutil
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -9,13 +10,14 @@ from bac_tasks import __version__
 from bac_tasks.errors import BacError
 from bac_tasks.parallel import usable_cores
 from bac_tasks.shots import Build, DatasetWriter, Footage, Manifest, Provenance
-from bac_tasks.shots.shard import read_columns, read_notes
+from bac_tasks.shots.dataset import read_manifest
+from bac_tasks.shots.manifest import MANIFEST_FILE
+from bac_tasks.shots.shard import read_columns, read_notes, shard_key
 from bac_tasks.shots.splits import Placed, hold_out
 from bac_tasks.storage import atomic_write, digest
 
 from ..cast.loading import load_cast
 from ..faces.model import face_model, weights_folder
-from ..release.layout import RELEASE_COLLECTIONS
 from .settings import BuildSettings
 from .sources import Source, find_sources
 from .unit import Job
@@ -30,6 +32,7 @@ _OWN = Provenance(
 _LSMDC = _OWN.model_copy(
     update={"terms": "Its footage is LSMDC's, which may not be redistributed.", "shareable": False}
 )
+_LSMDC_FOLDER = re.compile(r"[/\\](?:lsmdc|mpii-?md)", re.IGNORECASE)
 _GPU_SHARE = 0.25  # of a GPU for each video on Ray, since decoding on one core cannot keep a whole one busy
 
 
@@ -59,11 +62,15 @@ def build_dataset(
     workers = workers or usable_cores()
     sources = find_sources(videos, movie)
     writer = DatasetWriter(out, overwrite=overwrite)
+    if (out / MANIFEST_FILE).exists() and any(split.questions for split in read_manifest(out).splits.values()):
+        say(
+            f"{out}: its captions and questions go when this build ends. To keep them, stop it and name another folder."
+        )
     weights = weights_folder(face_weights)
     on_ray_gpus = bool(ray) and device.startswith("cuda")  # this machine need not have one
     model = face_model(weights, "auto" if on_ray_gpus else device)
     people = load_cast(cast, model, workers)
-    say(people.report())
+    say(people.report({source.movie for source in sources}))
     references = cache(people.of_movie)
     cast_key = cache(lambda movie: digest(references(movie).key))
 
@@ -104,21 +111,31 @@ def build_dataset(
             settings=settings.model_dump(),
             videos=[footage[job.key] for job in jobs],
         )
-        is_lsmdc = any(part.lower() in RELEASE_COLLECTIONS for s in sources for part in s.path.resolve().parent.parts)
+        folders = {str(path.parent) for source in sources for path in (source.path.absolute(), source.path.resolve())}
+        is_lsmdc = any(map(_LSMDC_FOLDER.search, folders))
         return writer.finish(name or out.resolve().name, _LSMDC if is_lsmdc else _OWN, build=build)
 
 
 def _finished(jobs: Sequence[Job], staged: Path, previous: Path) -> dict[str, Path]:
     """The shards, by key, that a killed build left, or that the dataset being replaced holds."""
-    left, held = ({path.stem.partition("-")[2]: path for path in f.glob("data/*.parquet")} for f in (staged, previous))
+    left, held = ({shard_key(path): path for path in folder.glob("data/*.parquet")} for folder in (staged, previous))
     for job in jobs:
         if job.key not in left and job.key in held:
             copies = [(previous / job.face_file, staged / job.face_file)] if job.face_file else []
             for source, target in [*copies, (held[job.key], job.shard)]:
-                with source.open("rb") as original, atomic_write(target) as copy:
-                    shutil.copyfileobj(original, copy)
+                _copy(source, target)
             left[job.key] = job.shard
     return {job.key: left[job.key] for job in jobs if job.key in left}
+
+
+def _copy(source: Path, target: Path) -> None:
+    """Shards are never changed, so a second name for one is as good as a copy of its gigabytes."""
+    target.parent.mkdir(exist_ok=True)
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        with source.open("rb") as original, atomic_write(target) as copy:
+            shutil.copyfileobj(original, copy)
 
 
 def _placed(shard: Path) -> list[Placed]:

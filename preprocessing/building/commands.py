@@ -19,8 +19,7 @@ def add_footage_options(parser: argparse.ArgumentParser, longest: float | None =
     weights = "InsightFace weights (default: $BAC_FACE_MODEL, else buffalo_l, which is for non-commercial research)"
     parser.add_argument("--face-model", type=Path, metavar="DIR", help=weights)
     parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: CUDA if it is there)")
-    methods = ["combined", "adaptive", "content", "none"]
-    parser.add_argument("--cuts", choices=methods, default="combined", help="how to find them (default: %(default)s)")
+    parser.add_argument("--cuts", default="combined", help="combined (default), adaptive, content or none")
     parts = f"take a longer shot in parts (default: {longest or 'no limit'})"
     parser.add_argument("--longest", type=float, default=longest, metavar="SECONDS", help=parts)
     parser.add_argument("--workers", type=int, metavar="N", help="cores to use (default: all)")
@@ -81,12 +80,17 @@ def add_build(commands: Commands) -> None:
 
 def _build(options: argparse.Namespace) -> None:
     arguments = footage_arguments(options, keep=options.keep, every_frame=options.every_frame)
+    if options.preview and options.preview.resolve().is_relative_to(options.out.resolve()):
+        raise BacError(
+            f"{options.preview}: is inside the dataset's folder, which holds nothing else. Put it beside it."
+        )
     from .build import build_dataset
 
     arguments |= {name: getattr(options, name) for name in ("test_share", "seed", "name", "ray", "overwrite")}
     manifest = build_dataset(options.videos, options.cast, options.out, **arguments)
     report_dataset(options.out, manifest)
     assert manifest.build
+    print(f"  Shots found in all: {sum(len(video.cuts) + 1 for video in manifest.build.videos if video.frames)}")
     if manifest.build.split_by == "scene":
         print("  It is split by scene, since its shots are all of one movie.")
     elif len(manifest.splits) > 1 and not any(video.is_dir() for video in options.videos):

@@ -50,13 +50,14 @@ def _row(
     for column, place in enumerate(spread(FRAMES_A_SHOT, len(images))):
         cell = Image.fromarray(decode_frame(images[place], shot.width, shot.height)).resize(size, reducing_gap=2)
         pen = ImageDraw.Draw(cell)
-        for box in shot.frames[place].boxes:
+        for order, box in enumerate(shot.frames[place].boxes):
             colour = colours.get(box.subject or "", _UNNAMED)
             pen.rectangle([scale * value for value in (box.x1, box.y1, box.x2, box.y2)], outline=colour, width=2)
             if box.subject:
                 tag = box.subject + ("" if box.score is None else f" {box.score:.2f}")
                 left = max(0, min(scale * box.x1, size[0] - font.getlength(tag)))
-                corner = left, min(scale * box.y2, size[1] - 15)
+                top = scale * box.y1 - 15 if order % 2 else scale * box.y2  # neighbours' names would collide
+                corner = left, min(max(top, 0), size[1] - 15)
                 pen.text(corner, tag, colour, font, stroke_width=2, stroke_fill="black")
         row.paste(cell, (_GAP + column * (_CELL + _GAP), _HEADING))
     return row

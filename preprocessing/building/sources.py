@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,13 +45,14 @@ def find_sources(given: Sequence[Path], movie: str | None = None) -> list[Source
     return [by_name[name] for name in sorted(by_name)]
 
 
-def videos_in(folder: Path) -> Iterator[Path]:
+def videos_in(folder: Path, also: Container[str] = ()) -> Iterator[Path]:
+    """Those with a usual suffix, and those whose names are in `also`."""
     for path in sorted(folder.iterdir()):
         if path.name.startswith("."):
             continue
         if path.is_dir():
-            yield from videos_in(path)
-        elif _SUFFIXES.fullmatch(path.suffix):
+            yield from videos_in(path, also)
+        elif _SUFFIXES.fullmatch(path.suffix) or as_name(path.name) in also:
             yield path
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from importlib.util import find_spec
+from itertools import islice
 
 from tqdm import tqdm
 
@@ -18,6 +19,7 @@ Outcome = tuple[Job, str | None]  # with the cause, if it has no shard
 
 _MOST_THREADS_A_VIDEO = 4  # by then its one decoder is the limit, and each thread holds a shot's frames
 _RETRIES = 3
+_MOST_SUBMITTED = 2000  # each holds a copy of its cast
 
 
 def run_here(jobs: Sequence[Job], workers: int) -> Iterator[Outcome]:
@@ -69,12 +71,11 @@ def run_on_ray(jobs: Sequence[Job], address: str, gpu_share: float) -> Iterator[
         if gpu_share and not ray.cluster_resources().get("GPU"):
             raise BacError(f"the Ray cluster at {address} has no GPU")
         remote = ray.remote(num_cpus=1, num_gpus=gpu_share, max_retries=_RETRIES)(build_video)
-        running = {
-            remote.remote(replace(job, source=job.source._replace(path=job.source.path.absolute()))): job
-            for job in jobs
-        }
+        queue, running = iter(jobs), dict[object, Job]()
         for _ in tqdm(range(len(jobs)), "Videos", leave=False, unit="video", disable=None):
-            (done,), _ = ray.wait(list(running)[:1000])
+            for job in islice(queue, _MOST_SUBMITTED - len(running)):
+                running[remote.remote(replace(job, source=job.source._replace(path=job.source.path.absolute())))] = job
+            (done,), _ = ray.wait(list(running))
             job = running.pop(done)
             try:
                 problem = ray.get(done)

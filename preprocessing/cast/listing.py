@@ -58,7 +58,7 @@ def list_cast(source: Path) -> list[Person]:
 
 
 def _tidy(name: str) -> str:
-    name = " ".join(unicodedata.normalize("NFC", name).replace("_", " ").split())
+    name = " ".join(re.sub(r"[_\0-\x1f\x7f\u200b\ufeff]", " ", unicodedata.normalize("NFC", name)).split())
     return name.title() if name.islower() else name  # in a caption, a word in lower case is not taken for a name
 
 
@@ -113,7 +113,7 @@ def _table(path: Path) -> tuple[list[str | None], list[tuple[int, list[str]]]]:
                     return columns, [(header + reader.line_num, row) for row in reader]
         except csv.Error as error:
             raise BacError(f"{path}, line {header + reader.line_num}: cannot be read as CSV: {error}") from error
-    raise BacError(f"{path}: is not a CSV file with a header such as actor,character,photos")
+    raise BacError(f"{path}: is not a CSV file with a header such as actor,character,photos. Save it as one.")
 
 
 def _kind(heading: str) -> str | None:

@@ -1,6 +1,6 @@
 """From a cast's photos to its references, with a report of what was left out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -45,7 +45,7 @@ class Cast:
             for other in np.flatnonzero(likeness[:place] >= _LOOK_ALIKE).tolist():
                 yield self.people[other][0].name, person.name, float(likeness[other])
 
-    def report(self) -> str:
+    def report(self, movies: Iterable[str] = ()) -> str:
         used = sum(len(member.photos) for _, member in self.people)
         references = sum(len(member.embeddings) for _, member in self.people)
         lines = [f"Cast: {len(self.people)} people, with {references} references from {used} photos"]
@@ -54,6 +54,12 @@ class Cast:
             f"  warning: {one} and {other} look alike ({likeness:.2f}). A face that fits both gets no name."
             for one, other, likeness in self.look_alikes()
         ]
+        given = set(map(movie_key, movies))
+        if given and (unused := {movie for person, _ in self.people for movie in person.roles} - given - {""}):
+            lines.append(
+                f"  warning: no video is of {', '.join(sorted(unused)[:5])}, so those rows of the cast are not used. "
+                f"The videos are of {', '.join(sorted(given)[:5])}; --movie gives them another name."
+            )
         return "\n".join(lines)
 
 

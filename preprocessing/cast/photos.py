@@ -40,7 +40,7 @@ def read_photo(path: Path, model: FaceModel) -> Photo:
     if not stored.exists():
         faces = sorted(faces_in(upright_rgb(data), model), key=lambda face: -face.size)
         if not faces:
-            raise BacError("no face was found in it, with or without a margin")
+            raise BacError("no face was found in it, with or without a margin. Is it upright?")
         if faces[0].size < _SMALLEST_FACE:
             raise BacError(f"its face is under {_SMALLEST_FACE} pixels across")
         with atomic_write(stored) as file:
@@ -58,7 +58,7 @@ def upright_rgb(data: bytes) -> np.ndarray:
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         image = image.convert("RGBA")
     except UnidentifiedImageError as error:
-        raise BacError("it is not an image that can be read, such as a JPEG, PNG or WebP") from error
+        raise BacError("it is not an image that can be read. Save it as a JPEG or PNG.") from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise BacError(f"it cannot be read: {first_line(error)}") from error
     image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))

@@ -16,8 +16,10 @@ from bac_tasks.models.interface import Form, Model, Reply, Request, strict_objec
 from bac_tasks.reasoning import without_thoughts
 from bac_tasks.scoring import parse_answer
 from bac_tasks.scoring.json_reply import json_object_in, quoted
-from bac_tasks.shots import UNIDENTIFIED, Question, Shot, ShotDataset
-from bac_tasks.shots.names import Names
+from bac_tasks.shots import UNIDENTIFIED, Question, Shot
+
+from .footage import AnalysedVideo
+from .questions import with_full_names
 
 RATING_SCHEMA = strict_object(shown={"type": "integer", "enum": list(range(11))})
 RATING_DECODING = Decoding(max_new_tokens=8192, answer_tokens=32)
@@ -43,7 +45,7 @@ class Answer(BaseModel, frozen=True):
 
 
 def ask_video(
-    footage: ShotDataset,
+    video: AnalysedVideo,
     question: str,
     model: Model,
     protocol: Protocol | None = None,
@@ -52,15 +54,18 @@ def ask_video(
     most: int = 3,
 ) -> list[Answer]:
     """From the shot `at` a time, or from the `most` that show it best, the best first. Empty if none does."""
-    asked = Question(id="Q1", type="free", text=" ".join(question.split()), answer=UNIDENTIFIED)
-    views = [ground(shot, protocol=protocol) for shot in _candidates(footage, asked.text, at)]
+    question, people = with_full_names(question, video.cast)
+    asked = Question(id="Q1", type="free", text=question, answer=UNIDENTIFIED)
+    views = [ground(shot, protocol=protocol) for shot in _candidates(video, people, at)]
 
     def rating(view: GroundedShot) -> list[Request]:
         text = view.filled(_RATING_TEMPLATE, question=quoted(view.with_labels(asked.text)))
-        return [Request(view.pictures(footage.images(view.shot)), text, RATING_DECODING, Form(RATING_SCHEMA, _read))]
+        return [
+            Request(view.pictures(video.dataset.images(view.shot)), text, RATING_DECODING, Form(RATING_SCHEMA, _read))
+        ]
 
     def answer(view: GroundedShot) -> list[Request]:
-        return [Request(view.pictures(footage.images(view.shot)), view.prompt(asked), view.protocol.decoding)]
+        return [Request(view.pictures(video.dataset.images(view.shot)), view.prompt(asked), view.protocol.decoding)]
 
     ratings: dict[GroundedShot, float] = {}
     if at is None:
@@ -70,41 +75,42 @@ def ask_video(
     answers = []
     for view, reply in zip(views, _whole(list(model.ask_each(views, answer))), strict=True):
         label = parse_answer(reply.text, view.labels.values(), view.with_labels(asked.text), clipped=reply.clipped)
-        shot = view.shot
+        start, end = video.times(view.shot)
         answers.append(
             Answer(
                 answer=label and view.with_names(label),
-                shot=shot.index,
-                start=shot.start,
-                end=shot.end,
+                shot=view.shot.index,
+                start=start,
+                end=end,
                 shown=ratings.get(view),
-                reply=reply.text,
+                reply=view.with_names(reply.text),
             )
         )
     return answers
 
 
-def _candidates(footage: ShotDataset, question: str, at: float | None) -> list[Shot]:
-    """The shots with a face, and with everyone whom the question names."""
-    shots = list(footage.shots.values())
-    cast = list(dict.fromkeys(name for shot in shots for name in shot.boxed_subjects()))
-    mentioned = {mention.name for mention in Names(cast).mentions(question)}
+def _candidates(video: AnalysedVideo, people: set[str], at: float | None) -> list[Shot]:
+    """The shots with a face, and with all the `people` whom the question names."""
     if at is None:
-        with_faces = [shot for shot in shots if any(frame.boxes for frame in shot.frames)]
-        return [shot for shot in with_faces if mentioned <= set(shot.boxed_subjects())]
-    shot = next((shot for shot in shots if shot.start <= at < shot.end), None)
-    if shot is None:
-        raise BacError(f"{shots[0].video}: has no shot at {at:g} s. The last ends at {shots[-1].end:g} s.")
-    if absent := mentioned - set(shot.boxed_subjects()):
-        raise BacError(f"{shot.video}: {min(absent)} was not recognised in the shot at {at:g} s")
-    return [shot]
+        shots, where = [shot for shot in video.shots if any(frame.boxes for frame in shot.frames)], "any one shot"
+    else:
+        shots, where = [s for s in video.shots if video.times(s)[0] <= at < video.times(s)[1]], f"the shot at {at:g} s"
+        if not shots:
+            raise BacError(
+                f"{video.path}: has no shot at {at:g} s. The last ends at {video.times(video.shots[-1])[1]:g} s."
+            )
+    shots = [shot for shot in shots if people <= set(shot.boxed_subjects())]
+    if people and not shots:
+        raise BacError(f"{video.path}: BAC did not recognise {' and '.join(sorted(people))} in {where}")
+    return shots
 
 
 def _read(reply: str) -> float:
+    text = without_thoughts(reply).strip()
     try:
-        return _Rating.model_validate(json_object_in(without_thoughts(reply))).shown
+        return _Rating.model_validate(json_object_in(text) or {"shown": text}).shown
     except ValidationError as error:
-        raise ValueError("the reply is not a rating from 0 to 10") from error
+        raise ValueError(f"the reply is not a rating from 0 to 10, but {text[:60]!r}") from error
 
 
 def _whole(replies: Sequence[list[Reply]]) -> list[Reply]:

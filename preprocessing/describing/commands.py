@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +16,8 @@ from ..building.commands import add_footage_options, footage_arguments, write_pr
 if TYPE_CHECKING:
     from bac_tasks.grounding import Protocol
     from bac_tasks.models.interface import Model
-    from bac_tasks.shots import ShotDataset
+
+    from .footage import AnalysedVideo
 
 _DEFAULT_MODEL = "Qwen/Qwen3-VL-2B-Instruct"
 _FORMATS = {".txt": "text", ".json": "json", ".srt": "srt", ".vtt": "vtt"}
@@ -29,26 +31,26 @@ def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace the files that are there")
 
 
-def _prepare(options: argparse.Namespace) -> "tuple[ShotDataset, Model, Protocol]":
+def _prepare(options: argparse.Namespace) -> "tuple[AnalysedVideo, Model, Protocol]":
     from bac_tasks.grounding import load_protocol
     from bac_tasks.models.choice import ModelChoice
 
     from .answers import RATING_DECODING, RATING_SCHEMA
-    from .footage import shots_of_video
+    from .footage import AnalysedVideo
 
     arguments, protocol = footage_arguments(options), load_protocol(options.protocol)
     is_named = options.model or options.url or os.environ.get("BAC_MODEL") or os.environ.get("BAC_URL")
     choice = ModelChoice.from_environment(options.model if is_named else _DEFAULT_MODEL, options.url, "BAC")
     choice = replace(choice, adapter=options.adapter, device=None if options.device == "auto" else options.device)
     choice.check()
-    footage = shots_of_video(options.video, options.cast, **arguments)
-    write_preview(footage.folder, options.preview, options.overwrite)
-    return footage, choice.open(RATING_SCHEMA, RATING_DECODING), protocol
+    video = AnalysedVideo(options.video, options.cast, **arguments)
+    write_preview(video.dataset.folder, options.preview, options.overwrite)
+    return video, choice.open(RATING_SCHEMA, RATING_DECODING), protocol
 
 
-def _refuse_if_damaged(footage: "ShotDataset", video: Path) -> None:
-    if footage.manifest.build and footage.manifest.build.videos[0].problem:
-        raise BacError(f"{video}: could not be read in full, so some of it is left out")
+def _refuse_if_damaged(video: "AnalysedVideo") -> None:
+    if video.footage.problem:
+        raise BacError(f"{video.path}: could not be read in full, so some of it is left out")
 
 
 def add_caption(commands: Commands) -> None:
@@ -67,24 +69,32 @@ def _caption(options: argparse.Namespace) -> None:
         raise BacError(f"{out}: must end in one of {', '.join(_FORMATS)}, or else pass --format")
     if out and out.exists() and (not options.overwrite or out.is_dir() or out.resolve() == options.video.resolve()):
         raise BacError(f"{out}: exists. Name another file, or pass --overwrite to replace one of captions.")
-    footage, model, protocol = _prepare(options)
+    video, model, protocol = _prepare(options)
     from bac_tasks.storage import atomic_write
 
     from .captions import caption_shots
     from .subtitles import written_as
 
-    captions = caption_shots(footage, model, protocol)
+    captions = caption_shots(video, model, protocol)
     if failures := [caption.failure for caption in captions if caption.failure]:
         raise BacError(
             f"{len(failures)} of {len(captions)} requests failed: {failures[0]}. A rerun asks only for those."
         )
+    if not any(caption.caption for caption in captions):
+        raise BacError(f"{options.video}: the model's reply was empty for every shot")
+    if empty := [str(caption.shot) for caption in captions if not caption.caption]:
+        print(f"The model's reply was empty for the shots {', '.join(empty)}", file=sys.stderr)
     if out:
         with atomic_write(out) as file:
             file.write(written_as(format, captions).encode())
         print(f"Wrote {sum(bool(caption.caption) for caption in captions)} captions to {out}")
     else:
         print(written_as(format, captions), end="")
-    _refuse_if_damaged(footage, options.video)
+    _refuse_if_damaged(video)
+
+
+def seconds(time: str) -> float:
+    return sum(float(part) * 60**place for place, part in enumerate(reversed(time.split(":"))))
 
 
 def add_ask(commands: Commands) -> None:
@@ -92,7 +102,9 @@ def add_ask(commands: Commands) -> None:
     parser.add_argument("video", type=Path, metavar="VIDEO")
     parser.add_argument("question", metavar="QUESTION", help='such as "Who opens the door?"')
     _add_shared_options(parser)
-    parser.add_argument("--at", type=float, metavar="SECONDS", help="ask only about the shot at this time")
+    parser.add_argument(
+        "--at", type=seconds, metavar="TIME", help="ask only about the shot at this time, such as 75 or 1:15"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.set_defaults(run=_ask)
 
@@ -100,11 +112,11 @@ def add_ask(commands: Commands) -> None:
 def _ask(options: argparse.Namespace) -> None:
     if not options.question.strip():
         raise BacError("the question is empty")
-    footage, model, protocol = _prepare(options)
+    video, model, protocol = _prepare(options)
     from .answers import ask_video
     from .subtitles import clock
 
-    answers = ask_video(footage, options.question, model, protocol, at=options.at)
+    answers = ask_video(video, options.question, model, protocol, at=options.at)
     if options.json:
         print(json.dumps([answer.model_dump() for answer in answers], indent=1, ensure_ascii=False))
     elif not answers:
@@ -114,4 +126,6 @@ def _ask(options: argparse.Namespace) -> None:
             who = answer.answer or f"no name in the reply {answer.reply[:80]!r}"
             rating = "" if answer.shown is None else f", rated {answer.shown:g} of 10"
             print(f"{who}  (shot {answer.shot}, {clock(answer.start)} to {clock(answer.end)}{rating})")
-    _refuse_if_damaged(footage, options.video)
+    _refuse_if_damaged(video)
+    if answers and not any(answer.answer for answer in answers):
+        raise BacError("the model gave no one answer")

@@ -33,12 +33,12 @@ def follow(
 
     seconds = held[-1].time - held[0].time
     sizes: tuple[int, ...] = (DETECTION_SIZE,)
-    probes = list(chosen)[1::3] if seconds <= _BRIEF and len(chosen) == FRAMES_A_SHOT else list(chosen)
+    probes = list(chosen)[1::2] if seconds <= _BRIEF and len(chosen) == FRAMES_A_SHOT else list(chosen)
     sightings, rest = search(probes, sizes), [frame for frame in chosen if frame not in probes]
     if _surest(sightings) >= STRONG:
         sightings |= search(rest, sizes)
     else:
-        # Many shots show nobody. A face too small for a glance, and too brief for the probes, could not be named.
+        # Many shots show nobody. This misses only a small face that is in just one of the frames.
         glance = search(rest or probes[1::3] or probes, (_GLANCE_SIZE,))
         if _surest(glance) < _GLANCE_SCORE:
             return []

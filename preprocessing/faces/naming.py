@@ -122,7 +122,7 @@ def _by_looks(
                 continue
             score, by_photos = float(likeness[place]), cast.likeness(embeddings[place])
             rivals = [
-                (others @ embeddings[place]).max(initial=0),
+                (others @ embeddings[place]).max(initial=0) - _LINK_LEAD,  # the best of many, so no lead is asked
                 np.delete(by_photos, person).max(initial=0),
                 *(look.likeness[place] for rival, look in looks.items() if rival != person),
             ]

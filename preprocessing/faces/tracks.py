@@ -26,6 +26,7 @@ class Track:
     def __init__(self) -> None:
         self.faces: dict[int, Face] = {}  # by frame number, in order
         self.score = 0.0  # of the surest detection
+        self._pooled = 0, np.empty(0)  # with the number of views that it was made of
 
     def add(self, index: int, time: float, face: Face) -> None:
         self.faces[index], self.last, self.time = face, face, time
@@ -37,7 +38,10 @@ class Track:
 
     def pooled(self) -> np.ndarray:
         """The views' mean, each weighted by its detection score and by its own length."""
-        return unit(np.sum([face.score * face.embed() for face in self.views or [self.last]], axis=0))
+        views = self.views or [self.last]
+        if len(views) != self._pooled[0]:
+            self._pooled = len(views), unit(np.sum([face.score * face.embed() for face in views], axis=0))
+        return self._pooled[1]
 
 
 def link(sightings: Mapping[int, Sighting]) -> list[Track]:

@@ -13,7 +13,9 @@ from .drafts import QUESTIONS_A_SHOT, Draft, DraftQuestion
 
 # These are about the drawing, which differs from one grounding to another.
 _ABOUT_MARKS = re.compile(
-    r"\b(?:unidentified|(?:un)?labell?ed|(?:no|without an?) label|bounding box|frame \d)", re.IGNORECASE
+    r"\b(?:unidentified|(?:un)?labell?ed|(?:no|without an?) label|bounding box|frame \d|box(?:es)? around|boxed"
+    r"|(?:in|inside|within|by|with) (?:an?|the) (?:green|red|blue|yellow|magenta|cyan|purple|orange) box)",
+    re.IGNORECASE,
 )
 _FILLERS = frozenset({"a", "an", "the", "is", "who", "person", "seen", "shot", "scene", "in", "this"})
 

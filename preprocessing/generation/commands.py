@@ -59,4 +59,6 @@ def _generate(options: argparse.Namespace) -> None:
         causes = "".join(f"\n  {count} x {cause}" for cause, count in report.failures.most_common(5))
         raise BacError(f"{report.failures.total()} requests failed. The same command asks only for those.{causes}")
     if report.rejected and "test" not in report.manifest.splits:
-        raise BacError("no shot is left in the test split. A lower --coherence or --challenge costs no new request.")
+        is_rated_low = any("under" in why for why in report.rejected)
+        advice = "A lower --coherence or --challenge costs no new request." if is_rated_low else "Try a stronger model."
+        raise BacError(f"no shot is left in the test split. {advice}")

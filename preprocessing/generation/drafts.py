@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from bac_tasks.errors import invalid_fields
 from bac_tasks.grounding import Decoding, GroundedShot, Picture
@@ -56,6 +56,11 @@ class Draft(BaseModel):
     coherence: float = Field(ge=0, le=10)
     challenge: float = Field(ge=0, le=10)
 
+    @field_validator("coherence", "challenge", mode="before")
+    @classmethod
+    def _may_name_its_scale(cls, rating: Any) -> Any:
+        return rating.removesuffix("/10") if isinstance(rating, str) else rating
+
 
 def draft_schema(options: Sequence[str]) -> dict[str, Any]:
     """The lengths stop a weak model from looping."""
@@ -96,7 +101,7 @@ def read_draft(reply: str) -> Draft:
     """Raises ValueError unless it has the right shape."""
     fields = json_object_in(without_thoughts(reply))
     if fields is None:
-        raise ValueError("the reply is not a JSON object")
+        raise ValueError(f"the reply is not a JSON object, but {reply[:60]!r}")
     try:
         return Draft.model_validate(fields)
     except ValidationError as error:

@@ -1,24 +1,21 @@
 """Has a VLM write the text of a dataset's shots, and sorts the test split by its ratings."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from tqdm import tqdm
-
 from bac_tasks.errors import BacError
-from bac_tasks.grounding import Protocol, ground
+from bac_tasks.grounding import Protocol
 from bac_tasks.models.choice import ModelChoice
-from bac_tasks.models.interface import Model, Request
 from bac_tasks.shots import UNIDENTIFIED, DatasetWriter, Manifest, Shot, ShotDataset
 from bac_tasks.shots.dataset import all_splits
 from bac_tasks.shots.splits import TEST_REJECTED
 
-from .checks import with_draft
-from .drafts import DECODING, Draft, draft_request, draft_schema, read_draft
+from .drafts import DECODING, draft_schema
 from .quotas import unidentified_quotas
+from .writing import Entry, has_text, needs_text, write_text
 
 _SHOTS_A_SHARD = 256
 
@@ -31,17 +28,11 @@ class Thresholds(NamedTuple):
 
     def objection(self, shot: Shot) -> str | None:
         if not shot.labelling:
-            return None if shot.caption or shot.questions else "no text"
+            return None if has_text(shot) else "no text"
         if not shot.questions:
             return "no sound question"
-        if (shot.labelling.coherence or 0) < self.coherence:
-            return f"coherence under {self.coherence:g}"
-        return f"challenge under {self.challenge:g}" if (shot.labelling.challenge or 0) < self.challenge else None
-
-
-class _Entry(NamedTuple):
-    source: ShotDataset
-    shot: Shot
+        ratings = zip(self._fields, self, (shot.labelling.coherence, shot.labelling.challenge), strict=True)
+        return " and ".join(f"{name} under {least:g}" for name, least, got in ratings if (got or 0) < least) or None
 
 
 @dataclass
@@ -81,23 +72,29 @@ def generate_text(
     quotas: dict[str, int] = {}
     for group in groups.values():
         quotas |= unidentified_quotas([shot for _, shot in group if shot.boxed_subjects()], unidentified)
-    waiting = [entry for entry in entries.values() if _needs_text(entry.shot, again)]
+    waiting = [entry for entry in entries.values() if needs_text(entry.shot, again)]
+    if (
+        not (choice or dry_run)
+        and any(source.manifest.splits[source.split].model_labelled for source in sources)
+        and not again
+    ):
+        waiting = []  # only the thresholds have changed
+    if waiting and not (choice or dry_run):
+        raise BacError("name the model that is to write with --model, and its server with --url")
     writer = DatasetWriter(out or sources[0].folder, overwrite=overwrite or not out)
-    say(_plan(waiting, len(entries), choice))
+    say(_plan(waiting, choice))
     report = Generated()
     if dry_run:
         return report
     with writer:
-        if waiting:
-            if not choice:
-                raise BacError("name the model that is to write with --model, and its server with --url")
+        if waiting and choice:
             choice.check()
             model = choice.open(draft_schema(["P1", UNIDENTIFIED]), DECODING)
-            written = _write(model, choice.public_name, waiting, quotas, protocol, report.failures)
+            written = write_text(model, choice.public_name, waiting, quotas, protocol, report.failures)
             entries |= {shot.id: entries[shot.id]._replace(shot=shot) for shot in written}
             report.reused = model.reused
-            if not written:
-                raise BacError(f"all {len(waiting)} requests failed: {report.failures.most_common(1)[0][0]}")
+        if waiting and not any(shot.labelling or has_text(shot) for _, shot in entries.values()):
+            raise BacError(f"all {len(waiting)} requests failed: {report.failures.most_common(1)[0][0]}")
         for split, members in _sorted(groups, entries, thresholds, report).items():
             for start in range(0, len(members), _SHOTS_A_SHARD):
                 shard = members[start : start + _SHOTS_A_SHARD]
@@ -110,25 +107,21 @@ def generate_text(
     return report
 
 
-def _groups(sources: Sequence[ShotDataset]) -> dict[str, list[_Entry]]:
+def _groups(sources: Sequence[ShotDataset]) -> dict[str, list[Entry]]:
     """Each split's shots in the order of the footage, with the rejected ones back among the test's."""
-    groups: dict[str, list[_Entry]] = {}
+    groups: dict[str, list[Entry]] = {}
     for source in sources:
         split = "test" if source.split == TEST_REJECTED else source.split
-        groups.setdefault(split, []).extend(_Entry(source, shot) for shot in source.shots.values())
+        groups.setdefault(split, []).extend(Entry(source, shot) for shot in source.shots.values())
     return {
         split: sorted(group, key=lambda entry: (entry.shot.movie, entry.shot.clip, entry.shot.index))
         for split, group in sorted(groups.items())
     }
 
 
-def _needs_text(shot: Shot, again: bool) -> bool:
-    return bool(shot.boxed_subjects()) and (again if shot.labelling else not (shot.caption or shot.questions))
-
-
-def _plan(waiting: Sequence[_Entry], shots: int, choice: ModelChoice | None) -> str:
+def _plan(waiting: Sequence[Entry], choice: ModelChoice | None) -> str:
     if not waiting:
-        return f"Requests: 0. None of the {shots} shots has a named person and lacks text."
+        return "Requests: 0. This only sorts the test split. To replace model-labelled text, pass --again."
     images = sum(len(shot.frames) for _, shot in waiting)
     trial = " One more tries the server." if choice and choice.url else ""
     return (
@@ -137,48 +130,10 @@ def _plan(waiting: Sequence[_Entry], shots: int, choice: ModelChoice | None) -> 
     )
 
 
-def _write(
-    model: Model,
-    name: str,
-    waiting: Sequence[_Entry],
-    quotas: dict[str, int],
-    protocol: Protocol | None,
-    failures: Counter[str],
-) -> list[Shot]:
-    """The shots with their text. A faulty draft is sent back once, and the better of the two stands."""
-    earlier: dict[str, tuple[Draft, Sequence[str]]] = {}
-
-    def request(entry: _Entry) -> list[Request]:
-        view = ground(entry.shot, protocol=protocol)
-        pictures = view.pictures(entry.source.images(entry.shot))
-        return [draft_request(view, pictures, quotas[entry.shot.id], earlier.get(entry.shot.id))]
-
-    def drafts(entries: Sequence[_Entry], doing: str) -> Iterator[tuple[_Entry, Draft, Shot]]:
-        replies = tqdm(model.ask_each(entries, request), doing, len(entries), unit="shot", disable=None)
-        for (reply,), entry in zip(replies, entries, strict=True):
-            if reply.failure:
-                failures[reply.failure] += 1
-                written.pop(entry.shot.id, None)  # so that the next run asks again, from the stored first draft
-            else:
-                draft = read_draft(reply.text)
-                yield entry, draft, with_draft(ground(entry.shot), draft, name)
-
-    written: dict[str, Shot] = {}
-    faulty = []
-    for entry, draft, shot in drafts(waiting, "Writing"):
-        written[shot.id] = shot
-        if shot.labelling and shot.labelling.faults:
-            faulty.append((entry, draft, shot.labelling.faults))
-    earlier = {entry.shot.id: (draft, faults) for entry, draft, faults in faulty}
-    for _, _, shot in drafts([entry for entry, *_ in faulty], "Mending") if faulty else ():
-        written[shot.id] = max(shot, written[shot.id], key=lambda each: len(each.questions) + bool(each.caption))
-    return list(written.values())
-
-
 def _sorted(
-    groups: dict[str, list[_Entry]], entries: dict[str, _Entry], thresholds: Thresholds, report: Generated
-) -> dict[str, list[_Entry]]:
-    splits: dict[str, list[_Entry]] = {}
+    groups: dict[str, list[Entry]], entries: dict[str, Entry], thresholds: Thresholds, report: Generated
+) -> dict[str, list[Entry]]:
+    splits: dict[str, list[Entry]] = {}
     for split, group in groups.items():
         for entry in (entries[shot.id] for _, shot in group):
             if objection := split == "test" and thresholds.objection(entry.shot):

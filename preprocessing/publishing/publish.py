@@ -44,7 +44,7 @@ def publish_dataset(
         raise BacError(f"{license!r} is not a licence as the Hub names them, such as cc-by-4.0")
     if with_frames:
         sources[0].require_frames()
-    api = api or HfApi()
+    api, repo = api or HfApi(), repo or "-".join(re.findall(r"\w+", manifest.name, re.ASCII))
     # With frames it is as large as the dataset, which the system's temporary folder may not hold.
     with tempfile.TemporaryDirectory(
         prefix=".publish", dir=sources[0].folder.parent if with_frames else None
@@ -52,16 +52,14 @@ def publish_dataset(
         folder = Path(scratch, "dataset")
         write_for_publishing(sources, folder, with_frames=with_frames, license=license)
         try:
-            return _upload(
-                api, folder, repo or re.sub(r"[^\w.-]+", "-", manifest.name, flags=re.ASCII), public, overwrite
-            )
+            return _upload(api, folder, repo, public, overwrite)
         except BacError:
             raise
         except Exception as error:  # the Hub client raises its own, its HTTP library's and the system's errors
             cause = Secrets({}).hide(getattr(error, "server_message", None) or first_line(error))
-            raise BacError(
-                f"{dataset}: cannot be published: {cause}. Are you logged in, with `hf auth login`?"
-            ) from error
+            is_refused = getattr(getattr(error, "response", None), "status_code", None) in (401, 403)
+            advice = "Log in with `hf auth login`, with the right to write there." if is_refused else "Check --repo."
+            raise BacError(f"{dataset}: cannot be published as {repo}: {cause.rstrip('.')}. {advice}") from error
 
 
 def write_for_publishing(

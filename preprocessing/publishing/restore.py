@@ -1,6 +1,6 @@
 """Takes a published dataset's frames from the user's own copies of its videos."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from bac_tasks.parallel import map_ahead, usable_cores
 from bac_tasks.shots import DatasetWriter, Manifest, Shot, ShotDataset
 from bac_tasks.shots.dataset import all_splits
 from bac_tasks.shots.jpeg import encode_frame
-from bac_tasks.shots.shard import Row, write_shard
+from bac_tasks.shots.shard import Row, shard_path, write_shard
 from bac_tasks.storage import digest
 
 from ..building.sources import as_name, videos_in
@@ -42,13 +42,15 @@ def restore_frames(
         def restore(name: tuple[str, str]) -> Path | BacError:
             shots = sorted(clips[name], key=lambda entry: entry[1].frames[0].index)
             key = digest([[shot.model_dump_json(), b"".join(s.fingerprints(shot)).hex()] for s, shot in shots])[:16]
-            shard = writer.folder / "data" / f"video-{key}.parquet"
-            try:
-                if not shard.exists():
-                    write_shard(shard, _rows(files[name], shots))
-            except BacError as error:
-                return error
-            return shard
+            shard, problems = shard_path(writer.folder, key), []
+            for file in files[name]:
+                try:
+                    if not shard.exists():
+                        write_shard(shard, _rows(file, shots))
+                    return shard
+                except BacError as error:
+                    problems.append(str(error))
+            return BacError("\n".join(problems))
 
         shards = list(tqdm(map_ahead(restore, clips, workers, workers), total=len(clips), unit="video", disable=None))
         if problems := [str(shard) for shard in shards if isinstance(shard, BacError)]:
@@ -59,17 +61,17 @@ def restore_frames(
         return writer.finish_like(sources[0].manifest, sources[0].folder)
 
 
-def _find_files(folder: Path, shots: Sequence[Shot]) -> dict[tuple[str, str], Path]:
-    """By the clip's name, with any suffix. Of several, the one in the movie's folder, or else with the same suffix."""
+def _find_files(folder: Path, shots: Sequence[Shot]) -> dict[tuple[str, str], list[Path]]:
+    """By the clip's name, with any suffix. The likeliest come first."""
     by_stem = defaultdict(list)
-    for path in videos_in(folder):
+    for path in videos_in(folder, {shot.video for shot in shots if shot.video}):
         by_stem[as_name(path.stem).casefold()].append(path)
     if missing := [shot.video or shot.clip for shot in shots if shot.clip.casefold() not in by_stem]:
         listed = "".join(f"\n  {file}" for file in missing[:20])
         raise BacError(f"{folder}: lacks {len(missing)} of the {len(shots)} videos, under any suffix:{listed}")
     return {
-        (shot.movie, shot.clip): max(
-            by_stem[shot.clip.casefold()], key=lambda p: (as_name(p.parent.name) == shot.movie, p.name == shot.video)
+        (shot.movie, shot.clip): sorted(
+            by_stem[shot.clip.casefold()], key=lambda p: (as_name(p.parent.name) != shot.movie, p.name != shot.video)
         )
         for shot in shots
     }
@@ -96,3 +98,7 @@ def _rows(path: Path, shots: _Clip) -> Iterator[Row]:
                     )
                 images.append(encode_frame(image))
             yield shot, images
+        # In a calm shot, a copy that is a few frames out looks the same.
+        deque(frames, maxlen=0)
+        if shot.video_frames and abs(video.frames - shot.video_frames) > 1:
+            raise BacError(f"{path}: has {video.frames} frames, not {shot.video_frames}. Is it another cut?")

@@ -27,7 +27,11 @@ def export_release(source: str | Path, out: Path, *, unpacked: bool = False) -> 
         for split in manifest.splits:
             _export_split(ShotDataset(folder, split), staged.path, unpacked)
         copy_face_files(manifest, folder, staged.path)
-        origin = Origin(name=manifest.name, provenance=manifest.provenance, left_out=manifest.left_out)
+        origin = Origin(
+            **manifest.model_dump(
+                exclude={"format": True, "version": True, "build": {"videos": {"__all__": {"clip_faces"}}}}
+            )
+        )
         (staged.path / ORIGIN_FILE).write_text(origin.model_dump_json(indent=2), encoding="utf-8")
         staged.publish()
     return manifest

@@ -55,7 +55,7 @@ def read_clip(shots: Sequence[tuple[Shot, Source]]) -> list[Row]:
 
     def from_video(shot: Shot, video: Path, index: int) -> bytes:
         if (video, index) not in frames:
-            raise BacError(f"frame {index} is past the end: {failures[video]}")
+            raise BacError(f"frame {index} cannot be read: {failures[video]}")
         (width, height), image = frames[video, index]
         if (width, height) != (shot.width, shot.height):
             raise BacError(f"{video.name}: is {width}x{height}, but the boxes are for {shot.width}x{shot.height}")

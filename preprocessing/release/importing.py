@@ -82,7 +82,7 @@ def import_release(
         if writer.left_out and not skip_bad_shots:
             raise BadShots(release, videos, writer.left_out)
         writer.left_out[:0] = [*origin.left_out, *problems]
-        return writer.finish(name or origin.name, origin.provenance)
+        return writer.finish(name or origin.name, origin.provenance, license=origin.license, build=origin.build)
 
 
 def _plan(root: Path, split: str, videos: Path, problems: list[LeftOut]) -> list[Clip]:

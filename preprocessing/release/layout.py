@@ -6,11 +6,10 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
-from bac_tasks.shots import Labelling, LeftOut, Provenance
+from bac_tasks.shots import Build, Labelling, LeftOut, Provenance
 
 SHOT_FILE = "input_sequence.json"
 ORIGIN_FILE = "bac_origin.json"
-RELEASE_COLLECTIONS = ("lsmdc", "mpiimd")
 
 
 def _one_folder_name(name: str) -> str:
@@ -77,6 +76,8 @@ class Origin(BaseModel):
     name: str
     provenance: Provenance
     left_out: list[LeftOut]
+    license: str | None = None
+    build: Build | None = None
 
 
 def shot_id(movie: str, clip: str, index: int) -> str:

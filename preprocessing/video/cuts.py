@@ -4,25 +4,26 @@ The adaptive detector compares colours, so it misses cuts amid fast motion, in t
 Its content detector finds more of those, but also takes a shaking camera for a cut.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain, pairwise, repeat
 from statistics import fmean
-from typing import Literal
 
 import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 from scenedetect import AdaptiveDetector, ContentDetector, FrameTimecode, SceneDetector
 
+from . import CutMethod
 from .reader import THUMBNAIL, VideoFrame
 
-Method = Literal["combined", "adaptive", "content", "none"]
-
-_REACH = 3  # frames either side of a cut that are looked at; anything this short is a flash, not a shot
+_REACH = 3  # pictures either side of a cut that are looked at
+_FLASH = 0.14  # seconds; anything shorter is not a shot
+_REPEATS = 0.075  # seconds for which a picture may be repeated to fill a higher frame rate
 _LEAST_CHANGE = 0.12  # of the pattern of light, where 1 is two unrelated pictures
 _OVER_NEIGHBOURS = 3.0
 _RATE = Fraction(25)  # the detectors only count frames; times come from the frames themselves
@@ -34,6 +35,7 @@ _GRID = np.mgrid[: THUMBNAIL[1], : THUMBNAIL[0]][::-1].transpose(1, 2, 0).astype
 class _Glimpse:
     """What is kept of a frame to compare it with its neighbours."""
 
+    time: float
     pixels: np.ndarray
     before: np.ndarray = field(repr=False)  # the previous frame's
 
@@ -58,7 +60,7 @@ class _Glimpse:
         return min(change, _unlikeness(moved, later))
 
 
-def mark_cuts(frames: Iterable[VideoFrame], method: Method = "combined") -> Iterator[tuple[VideoFrame, bool]]:
+def mark_cuts(frames: Iterable[VideoFrame], method: CutMethod = "combined") -> Iterator[tuple[VideoFrame, bool]]:
     """Each frame, and whether a cut comes just before it."""
     if method == "none":
         yield from zip(frames, repeat(False))
@@ -69,23 +71,41 @@ def mark_cuts(frames: Iterable[VideoFrame], method: Method = "combined") -> Iter
         "content": ContentDetector,
     }[method]()
     delay = max(_REACH, detector.event_buffer_length)
-    reformatter, proposed, last_cut = VideoReformatter(), set(), 0
-    waiting: deque[VideoFrame] = deque()
+    proposed, last_cut = set[int](), -math.inf
+    waiting: deque[tuple[int, list[VideoFrame]]] = deque()
     glimpses: deque[_Glimpse] = deque(maxlen=delay + _REACH + 2)
-    for frame in chain(frames, [None]):
-        if frame:
-            pixels = frame.thumbnail(reformatter)
-            waiting.append(frame)
-            glimpses.append(_Glimpse(pixels, glimpses[-1].pixels if glimpses else pixels))
-            proposed |= {cut.frame_num for cut in detector.process_frame(FrameTimecode(frame.index, _RATE), pixels)}
-        while len(waiting) > (delay if frame else 0):
-            place, oldest = len(glimpses) - len(waiting), waiting.popleft()
-            is_cut = oldest.index in proposed
+    for number, picture in enumerate(chain(_pictures(frames, _REPEATS if method == "combined" else 0), [None])):
+        if picture:
+            glimpses.append(picture[0])
+            waiting.append((number, picture[1]))
+            proposed |= {
+                cut.frame_num for cut in detector.process_frame(FrameTimecode(number, _RATE), picture[0].pixels)
+            }
+        while len(waiting) > (delay if picture else 0):
+            place, (oldest, (first, *repeats)) = len(glimpses) - len(waiting), waiting.popleft()
+            is_cut = oldest in proposed
             if method == "combined":
-                too_soon = oldest.index - last_cut <= (_REACH if last_cut else 0)
-                is_cut = not too_soon and _is_cut(list(glimpses), place, is_cut)
-            last_cut = oldest.index if is_cut else last_cut
-            yield oldest, is_cut
+                is_cut = oldest > 0 and first.time - last_cut > _FLASH and _is_cut(list(glimpses), place, is_cut)
+            last_cut = first.time if is_cut else last_cut
+            yield first, is_cut
+            yield from zip(repeats, repeat(False))
+
+
+def _pictures(frames: Iterable[VideoFrame], repeats: float) -> Iterator[tuple[_Glimpse, list[VideoFrame]]]:
+    """Each picture with the frames that show it. Film at 60 frames a second would otherwise seem to move in jumps."""
+    reformatter, current = VideoReformatter(), None
+    for frame in frames:
+        pixels = frame.thumbnail(reformatter)
+        glimpse = _Glimpse(frame.time, pixels, current[0].pixels if current else pixels)
+        # An encoder goes on refining a repeated picture, the more so after a large change.
+        if current and frame.time - current[0].time < repeats and glimpse.step < 1 + min(current[0].step / 20, 1.5):
+            current[1].append(frame)
+            continue
+        if current:
+            yield current
+        current = glimpse, [frame]
+    if current:
+        yield current
 
 
 def _is_cut(glimpses: Sequence[_Glimpse], place: int, proposed: bool) -> bool:
@@ -99,8 +119,9 @@ def _is_cut(glimpses: Sequence[_Glimpse], place: int, proposed: bool) -> bool:
         if this.change < _LEAST_CHANGE + _OVER_NEIGHBOURS * fmean(glimpse.change for glimpse in neighbours):
             return False
     # After a flash, the picture comes back.
-    across = [*((other, this) for other in earlier), *((last, other) for other in later)]
-    return all(_distance(one.pixels, other.pixels) > this.step / 2 for one, other in across)
+    went = [(other, this) for other, following in pairwise([*earlier, last]) if this.time - following.time < _FLASH]
+    came = [(last, other) for other in later if other.time - this.time < _FLASH]
+    return all(_distance(one.pixels, other.pixels) > this.step / 2 for one, other in went + came)
 
 
 def _distance(one: np.ndarray, other: np.ndarray) -> float:

@@ -19,6 +19,7 @@ from .pixels import Display
 THUMBNAIL = (64, 36)
 _MOST_PIXELS = 8192 * 4352
 _TRUE_DURATIONS = {"matroska", "mp4"}  # other containers' durations are estimates, or follow a wrong frame count
+_BROADCAST = ("mpegts", "mpeg")  # their clocks may jump
 _LOCAL_ONLY = {"protocol_whitelist": "none"}  # a playlist with a video's name must not open other files or hosts
 
 
@@ -63,6 +64,7 @@ class Video:
         self.path, self._threads, self._as_stored = path, threads, as_stored
         self.damage: str | None = None
         self.frames, self.end = 0, 0.0  # as far as it has been read
+        self.delay = 0.0  # seconds of sound before the first frame
 
     def __enter__(self) -> Self:
         with ExitStack() as opened:
@@ -88,18 +90,18 @@ class Video:
 
     def __iter__(self) -> Iterator[VideoFrame]:
         display, origin, previous = None, 0.0, -1.0
-        tick = float(self._stream.time_base or 0)
+        tick, format = float(self._stream.time_base or 0), self._container.format.name
         for decoded, damaged in self._decode():
-            stamp = origin + self.end if decoded.pts is None else decoded.pts * tick
+            ticks = decoded.dts if format == "avi" else decoded.pts  # AVI has no presentation times
+            stamp = origin + self.end if ticks is None else ticks * tick
             if display is None:
                 as_stored = Display(decoded.width, decoded.height)
                 display, origin = as_stored if self._as_stored else Display.of(self._stream, decoded), stamp
+                self.delay = max(0.0, stamp - (self._container.start_time or 0) / av.time_base)
             time = stamp - origin
-            if time <= previous:
-                if time < previous - 1:  # the clock was reset, as where recordings were joined
-                    origin, time = stamp - self.end, self.end
-                else:  # stamps in decoding order, as in some AVIs
-                    time = previous + 0.001
+            if time < previous - 1 or (format in _BROADCAST and time > previous + 10):  # recordings were joined here
+                origin, time = stamp - self.end, self.end
+            time = max(time, previous + 0.001)
             duration = decoded.duration * tick or 1 / self.fps
             previous, self.end = time, time + duration
             self.frames += 1

@@ -1,5 +1,6 @@
 """Gathers frames into shots. A shot's end is not known until it comes, so an even sample of its frames is held."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -8,14 +9,16 @@ import numpy as np
 from .reader import VideoFrame
 
 FRAMES_A_SHOT = 8
-_MOST_HELD = 64
+_MOST_HELD, _FEWEST_HELD = 64, 24
+_HELD_PIXELS = 64 * 1920 * 1080
 
 
 class Take(NamedTuple):
     """A shot as it was cut, before anyone in it is known."""
 
     number: int
-    held: list[VideoFrame]  # the first, the last, and others at most a 31st of the shot apart
+    cuts_before: int  # the same for the parts of one shot
+    held: list[VideoFrame]  # the first, the last, and others spread between them
     end: float
     damaged: bool
 
@@ -37,16 +40,17 @@ class Take(NamedTuple):
 
 def takes_of(marked: Iterable[tuple[VideoFrame, bool]], longest: float | None = None) -> Iterator[Take]:
     """`marked` says of each frame whether a cut comes before it. A shot over `longest` seconds comes in parts."""
-    number, held, damaged = 0, list[VideoFrame](), False
+    number, cuts, held, damaged = 0, 0, list[VideoFrame](), False
     for frame, is_cut in marked:
         if held and (is_cut or (longest and frame.time - held[0].time >= longest)):
             # Parting a long shot in the middle leaves no scrap at its end.
             rest = [] if is_cut else held[(len(held) + 1) // 2 :]
-            yield Take(number, held[: len(held) - len(rest)], (rest[0] if rest else frame).time, damaged)
-            number, held, damaged = number + 1, rest, damaged and bool(rest)
+            yield Take(number, cuts, held[: len(held) - len(rest)], (rest[0] if rest else frame).time, damaged)
+            number, cuts, held, damaged = number + 1, cuts + is_cut, rest, damaged and bool(rest)
         held.append(frame)
         damaged |= frame.damaged
-        if len(held) > _MOST_HELD:
-            del held[min(range(1, _MOST_HELD), key=lambda place: held[place + 1].time - held[place - 1].time)]
+        most = min(max(_HELD_PIXELS // math.prod(frame.size), _FEWEST_HELD), _MOST_HELD)
+        if len(held) > most:
+            del held[min(range(1, most), key=lambda place: held[place + 1].time - held[place - 1].time)]
     if held:
-        yield Take(number, held, held[-1].time + held[-1].duration, damaged)
+        yield Take(number, cuts, held, held[-1].time + held[-1].duration, damaged)

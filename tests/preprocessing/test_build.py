@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import cv2
 import numpy as np
 import psutil
 import pytest
@@ -21,7 +22,7 @@ from bac_tasks.shots.jpeg import decode_frame
 from tests.support.faces import NAMES, PORTRAIT, model, portraits, shot, small_weights, write_film
 from tests.support.harness import command
 from tests.support.labels import CLIPS, against_labels, shots_of
-from tests.support.video import set_display_matrix, truncate
+from tests.support.video import backdrop, set_display_matrix, truncate
 
 pytestmark = pytest.mark.usefixtures("face_weights")
 ADA, BRUNO, CLEO = NAMES
@@ -97,6 +98,25 @@ def test_a_face_that_fills_the_frame_is_named(studio):
     assert names_by_frame(only) == [[ADA]] * 8
 
 
+@pytest.mark.parametrize("start", [8, 18, 28, 48])
+def test_a_small_face_in_two_of_the_frames_is_named(studio, start):
+    frames = [backdrop(1, (640, 360)) for _ in range(71)]
+    for frame in frames[start : start + 14]:
+        frame[100:160, 300:360] = cv2.resize(portraits()[1], (60, 60), interpolation=cv2.INTER_AREA)
+    (only,) = build(studio, frames, cuts="none")
+    assert names_by_frame(only).count([BRUNO]) == 2
+
+
+def test_what_is_kept_of_a_damaged_file_does_not_depend_on_the_cores(studio):
+    shots = (shot(seed, (seed, 0, 300), frames=24) for seed in range(3))
+    film = truncate(
+        write_film(Path("cut.mp4"), *shots, options={"preset": "medium"}, muxing={"movflags": "faststart"}), 0.8
+    )
+    for workers in (1, 4):
+        build_dataset([film], studio / "cast", Path(f"with{workers}"), name="cut", workers=workers)
+    assert files_of("with1") == files_of("with4")
+
+
 def test_a_clip_is_upright_before_faces_are_looked_for(studio):
     film = write_film(Path("phone.MOV"), map(np.rot90, shot(1, (2, 50, 60))))
     set_display_matrix(film, 0, 1, -1, 0)
@@ -111,7 +131,7 @@ def test_a_clear_track_costs_eight_searches_and_three_embeddings(studio, monkeyp
     calls = []
     for name in ("find", "_embed"):
         work = getattr(model(), name)
-        monkeypatch.setattr(model(), name, lambda *given, work=work, name=name: calls.append(name) or work(*given))
+        monkeypatch.setattr(model(), name, lambda *a, work=work, name=name, **k: calls.append(name) or work(*a, **k))
     build(studio, shot(1, (0, 50, 90), frames=72))
     assert (calls.count("find"), calls.count("_embed")) == (8, 3)
 
@@ -138,6 +158,8 @@ def test_splits_are_by_movie_and_one_film_is_split_by_scene(studio, capsys):
     assert [list(split.shots) for split in all_splits("one")] == [["first/first/shot2"], ["first/first/shot0"]]
     assert "split by scene" in capsys.readouterr().out and "split by scene" in Path("one/README.md").read_text()
     assert len(list(Path("one/data").iterdir())) == 2
+    assert main(["export", "one", "--out", "exported"]) == main(["import", "exported", "--out", "back"]) == 0
+    assert read_manifest(Path("back")).build.split_by == "scene"
 
 
 def test_a_file_is_a_movie_and_so_is_a_folder():
@@ -238,6 +260,7 @@ def test_the_real_clips_against_their_labels(footage):
     assert counts["cut F1"] >= 0.92 and counts["wrong"] == 0
     assert counts["named"] >= 0.85 * counts["visible"]
     assert counts["named elsewhere"] >= 6  # the every-frame recipe names 5, as `benchmarks.building` shows
+    assert names_by_frame(shots_of("built")["tos_battle/tos_battle/shot8"])[0] == ["Scientist", "Engineer"]
 
 
 def test_all_other_real_footage_builds_and_strangers_get_no_name(footage):

@@ -86,6 +86,7 @@ def test_a_movie_column_gives_each_movie_its_own_cast_and_characters():
     cast = load_cast(Path("cast.csv"), model())
     roles = {movie: [s.role for s in cast.of_movie(movie).subjects] for movie in ("the_film", "Sequel", "Other")}
     assert roles == {"the_film": ["Queen", None], "Sequel": ["Ghost", None], "Other": [None]}
+    assert "no video is of sequel," in cast.report(["the_film"])
 
 
 def sideways(image, path):

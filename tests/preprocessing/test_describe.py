@@ -4,10 +4,13 @@ import json
 from pathlib import Path
 
 import av
+import numpy as np
 import pytest
 from PIL import Image
 
+from bac_preprocessing.cast.listing import Person
 from bac_preprocessing.describing.captions import ShotCaption
+from bac_preprocessing.describing.questions import with_full_names
 from bac_preprocessing.describing.subtitles import written_as
 from bac_tasks.cli import main
 from tests.support.server import serving
@@ -50,7 +53,9 @@ def test_captions_have_names_in_every_format_and_are_asked_for_once(bac, capsys)
     assert not any("Ada" in text for text in server.texts())
 
 
-def test_a_failed_caption_writes_nothing(bac, capsys):
+def test_failed_or_empty_captions_write_nothing(bac, capsys):
+    with serving(lambda prompt: "") as server:
+        assert bac(server, "caption", "--out", "out.srt") == 1
     with serving(lambda prompt: 400 if "(P1, P2)" in prompt else "A wall.") as server:
         assert bac(server, "caption", "--out", "out.srt") == 1
     assert "1 of 4 requests failed" in capsys.readouterr().err and not Path("out.srt").exists()
@@ -77,10 +82,49 @@ def test_an_answer_comes_with_a_name_from_the_shot_that_shows_it(bac, capsys):
         assert capsys.readouterr().out == "Cléo Vidal  (shot 2, 00:00:01.000 to 00:00:01.500, rated 9 of 10)\n"
         assert bac(server, "ask", "Who is next to Bruno?") == 0
         assert "no shot" in capsys.readouterr().out and '"Who is next to P2?"' in server.texts()[-1]
-        assert bac(server, "ask", "Who is next to Bruno?", "--at", "0.2", "--json") == 0
+        assert bac(server, "ask", "Who is next to Bruno?", "--at", "0:00.2", "--json") == 0
         assert [(a["answer"], a["shot"]) for a in json.loads(capsys.readouterr().out)] == [("Ada Marsh", 0)]
         assert bac(server, "ask", "Who waves?", "--at", "9") == 1
     assert "has no shot at 9 s" in capsys.readouterr().err
+
+
+def test_someone_who_was_not_recognised_is_never_sent_by_name(studio, face_weights, capsys):
+    with serving(lambda prompt: "9") as server:
+        options = ["--cast", str(studio / "cast"), "--model", "m", "--url", server.url]
+        assert main(["ask", str(studio / "films/second.mkv"), "Who is next to Ada?", *options]) == 1
+    assert "did not recognise Ada Marsh" in capsys.readouterr().err and "Ada" not in "".join(server.texts())
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("who is behind  josé ñ?", "who is behind José Ñ?"),
+        ("Who hugs Le Roi?", "Who hugs José Ñ?"),
+        ("Who will greet Will?", "Who will greet Will Operator?"),
+        ("Who is the operator with le roi's hat?", "Who is the operator with le roi's hat?"),
+    ],
+)
+def test_people_are_found_in_a_question_as_it_was_typed(typed, meant):
+    cast = [Person("José Ñ", roles={"": "Le Roi"}), Person("Will Operator")]
+    assert with_full_names(typed, cast) == (meant, {person.name for person in cast if person.name in meant})
+
+
+def test_subtitles_follow_the_players_clock_where_the_sound_starts_first(studio, face_weights):
+    with av.open("late.mkv", "w") as late, av.open(str(studio / "films/second.mkv")) as film:
+        picture, sound = (
+            late.add_stream_from_template(film.streams.video[0]),
+            late.add_stream("pcm_s16le", rate=8000, layout="mono"),
+        )
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000), np.int16), layout="mono")
+        silence.sample_rate, silence.pts = 8000, 0
+        late.mux(sound.encode(silence))
+        for packet in filter(lambda packet: packet.size, film.demux()):
+            packet.pts, packet.dts, packet.stream = packet.pts + 2000, packet.pts + 2000, picture
+            late.mux(packet)
+    with serving(lambda prompt: "P1 waits.") as server:
+        options = ["--cast", str(studio / "cast"), "--model", "m", "--url", server.url]
+        assert main(["caption", "late.mkv", *options, "--out", "late.srt"]) == 0
+    assert cues_in("late.srt") == [(2, pytest.approx(0.5, abs=0.002), "Bruno Okafor waits.")]
 
 
 def test_a_local_model_captions_and_answers(studio, face_weights, tiny, capsys):
@@ -88,4 +132,5 @@ def test_a_local_model_captions_and_answers(studio, face_weights, tiny, capsys):
     options = ["--cast", str(studio / "cast"), "--model", str(tiny("qwen3_vl")), "--protocol", "small.yaml"]
     assert main(["caption", str(studio / "films/second.mkv"), *options, "--format", "json"]) == 0
     assert [caption["people"] for caption in json.loads(capsys.readouterr().out)] == [["Bruno Okafor"]]
-    assert main(["ask", str(studio / "films/second.mkv"), "Who waves?", *options]) == 0
+    main(["ask", str(studio / "films/second.mkv"), "Who waves?", *options, "--at", "0", "--json"])
+    assert [answer["shot"] for answer in json.loads(capsys.readouterr().out)] == [0]

@@ -111,6 +111,30 @@ def test_a_faulty_draft_is_sent_back_once(built):
     assert shots["second/second/shot0"].caption is None and len(shots["second/second/shot0"].questions) == 4
 
 
+def test_a_shot_that_is_always_refused_does_not_block_the_others(built):
+    with serving(lambda prompt: 400 if "P2" in prompt else draft(prompt, challenge=8)) as server:
+        assert generate(server, built) == generate(server, built, "--challenge", "8") == 1
+    assert read_manifest(Path(built)).splits["test"].shots == 2
+    assert main(["generate", built, "--challenge", "7"]) == 0
+
+
+def test_a_draft_stands_if_mending_it_fails_and_the_next_run_mends_it(built):
+    with serving(lambda prompt: 400 if "these faults" in prompt else draft(prompt, caption="")) as server:
+        assert generate(server, built) == 1
+        assert {(shot.caption, len(shot.questions)) for shot in shots_of(built).values()} == {(None, 4)}
+        server.script = draft
+        assert generate(server, built) == 0
+    assert all(shot.caption for shot in shots_of(built).values()) and len(asked(server)) == 9
+
+
+def test_text_is_never_replaced_by_none_and_none_is_tried_again(built):
+    with serving(lambda prompt: draft(prompt, caption="", questions=[])) as poor, serving(draft) as good:
+        assert (generate(poor, built), generate(good, built)) == (1, 0)
+        before = shots_of(built)
+        generate(poor, built, "--again")
+    assert shots_of(built) == before and all(shot.caption for shot in before.values())
+
+
 def test_text_that_no_model_wrote_is_never_replaced(drawn):
     with serving(draft) as server:
         assert generate(server, str(drawn), "--again", "--out", "copy") == 0
@@ -140,6 +164,7 @@ def checked(caption="P1 waves at P2.", *questions, people=("Ann Lee", "Will")):
         (("mood", "Who is sad?", "P1"), "no known type"),
         (("action", "What is that?", "P1"), 'starts with "Who"'),
         (("action", "Who is unlabelled?", "UNIDENTIFIED"), "speaks of labels"),
+        (("position", "Who is inside the red box?", "P2"), "speaks of labels"),
         (("action", "Who stands by Ann?", "P2"), "reads as someone's name"),
     ],
 )

@@ -67,7 +67,7 @@ def test_an_existing_repository_is_not_replaced_or_shown_unasked(hub, studio):
 
 
 def test_a_wrong_token_is_a_message(hub, studio):
-    with pytest.raises(BacError, match=r"cannot be published: Invalid username.*hf auth login"):
+    with pytest.raises(BacError, match=r"cannot be published as built: Invalid username.*hf auth login"):
         publish_dataset(studio / "built", api=HfApi(endpoint=hub.url, token="hf_wrong"))
 
 
@@ -77,7 +77,8 @@ def test_the_release_and_all_that_comes_from_it_is_refused(hub, studio, face_wei
     with serving(draft) as server:
         assert main(["generate", "imported", "--model", "m", "--url", server.url, "--out", "generated"]) == 0
     assert main(["export", "generated", "--out", "exported"]) == main(["import", "exported", "--out", "again"]) == 0
-    build_dataset([shutil.copytree(studio / "films", Path("videos/lsmdc/film"))], studio / "cast", Path("rebuilt"))
+    Path("LSMDC_v2").symlink_to(studio / "films")
+    build_dataset([Path("LSMDC_v2")], studio / "cast", Path("rebuilt"))
     for dataset in ("imported", "generated", "again", "rebuilt"):
         with pytest.raises(BacError, match=f"{dataset}: may not be published"):
             publish_dataset(dataset, with_frames=True, api=hub.api)
@@ -106,6 +107,9 @@ def test_another_encoding_restores_and_another_cut_does_not(studio, monkeypatch)
     write_video(Path("mine/deep/First.avi"), frames[1:], codec="mpeg4")
     with pytest.raises(BacError, match=r"First\.avi: shows something else at frame"):
         restore_frames("bare", Path("mine"), Path("restored"))
-    write_video(Path("mine/deep/First.avi"), frames, codec="mpeg4")
+    write_video(Path("mine/deep/First.avi"), frames + frames[:2], codec="mpeg4")
+    with pytest.raises(BacError, match="has 50 frames, not 48"):
+        restore_frames("bare", Path("mine"), Path("restored"))
+    write_video(Path("mine/deeper/First.avi"), frames, codec="mpeg4")
     restore_frames("bare", Path("mine"), Path("restored"))
     assert main(["show", "restored", "--out", "sheet.png"]) == 0

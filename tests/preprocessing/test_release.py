@@ -31,7 +31,9 @@ def decoded(monkeypatch):
     """The names of the clips that get decoded."""
     names, read_frames = [], footage.read_frames
     monkeypatch.setattr(
-        footage, "read_frames", lambda path, wanted: names.append(path.stem) or read_frames(path, wanted)
+        footage,
+        "read_frames",
+        lambda path, *more, **options: names.append(path.stem) or read_frames(path, *more, **options),
     )
     return names
 
@@ -70,7 +72,7 @@ BAD_FRAME = [{"frame_order": 0, "frame_index": 0, "timestamp": 0, "persons": [pe
         ({"actors": ("Sam Hale", "Sam Ortiz")}, "in the answer to Q1, 'Sam' is ambiguous"),
         ({"actors": ("Sam Hale", "Sam Ortiz"), "answer": "Hale", "caption": "Sam waves."}, "in the caption, 'Sam' is"),
         ({"answer": "Tom"}, "'Tom' names nobody in the shot"),
-        ({"frames": (0, 30)}, "frame 30 is past the end"),
+        ({"frames": (0, 30)}, "frame 30 cannot be read: clip_a.avi: ends after 30 frames"),
         ({"video": "data/videos/lsmdc/0001_Film/gone.avi"}, "gone.avi is missing"),
         ({"frame_width": 192}, "is 96x64, but the boxes are for 192x64"),
     ],
@@ -122,7 +124,7 @@ def test_a_bad_record_is_reported_with_its_place(line, cause):
 def test_damaged_files_are_named():
     write_release(RELEASE, [record()])
     (VIDEOS / "clip_a.avi").write_bytes(b"not a video")
-    with pytest.raises(BacError, match=r"clip_a\.avi: cannot be decoded"):
+    with pytest.raises(BacError, match=r"clip_a\.avi: cannot be opened as a video"):
         import_release(RELEASE, OUT)
     packed = RELEASE / "shot_captions/test.jsonl.gz"
     packed.write_bytes(packed.read_bytes()[:-20])

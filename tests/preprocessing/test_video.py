@@ -91,12 +91,19 @@ def test_a_variable_rate_and_a_late_start_give_presentation_times(suffix):
     assert video.damage is None
 
 
-def test_time_goes_on_where_recordings_were_joined():
-    parts = [write_video(Path(f"{seed}.ts"), panning(seed, 48)).read_bytes() for seed in (1, 2)]
+@pytest.mark.parametrize("starts", [(0, 0), (100, 0), (0, 500)])
+def test_time_goes_on_where_recordings_were_joined(starts):
+    times = ([start + index / 24 for index in range(48)] for start in starts)
+    parts = [write_video(Path("part.ts"), panning(1, 48), times=each).read_bytes() for each in times]
     Path("joined.ts").write_bytes(b"".join(parts))
     frames, video = read(Path("joined.ts"))
     assert [frame.time for frame in frames] == pytest.approx(np.arange(96) / 24, abs=0.002)
     assert video.damage is None
+
+
+def test_b_frames_in_an_avi_are_evenly_timed():
+    frames, _ = read(write_video(Path("b.avi"), panning(1, 20), options={"preset": "medium", "bf": "3"}))
+    assert [frame.time for frame in frames] == pytest.approx(np.arange(20) / 24, abs=0.002)
 
 
 def test_a_stream_with_no_times_follows_its_rate():
@@ -176,6 +183,19 @@ def test_cuts_are_found_amid_motion_and_flashes(look):
     assert cuts_in(write_video(Path("cuts.mp4"), map(look, frames))) == [20, 26, 56]
 
 
+@pytest.mark.parametrize("rate", [50, 60, 120])
+def test_film_shown_at_a_higher_rate_has_the_same_cuts(rate):
+    jolting = [backdrop(2)[:, ::-1] // 2 + backdrop(seed) // 2 for seed in range(10, 34)]
+    film, times = panning(1, 24, speed=6) + jolting, [index / rate for index in range(2 * rate)]
+    path = write_video(Path("fast.mp4"), (film[int(24 * time)] for time in times), times=times)
+    assert cuts_in(path) == [rate]
+
+
+def test_still_shots_of_a_quarter_second_are_not_taken_for_flashes():
+    path = write_video(Path("quick.mp4"), [backdrop(seed) for seed in (1, 2, 1, 3) for _ in range(6)])
+    assert cuts_in(path) == [6, 12, 18]
+
+
 def test_each_method_cuts_between_plain_colours():
     colours = [np.full((90, 160, 3), colour, np.uint8) for colour in ((200, 0, 0), (0, 0, 200), (0, 90, 0))]
     path = write_video(Path("plain.mp4"), [colour for colour in colours for _ in range(20)])
@@ -183,7 +203,10 @@ def test_each_method_cuts_between_plain_colours():
 
 
 def stand_ins(times, cuts=()):
-    frames = [SimpleNamespace(index=index, time=time, duration=0.04, damaged=False) for index, time in enumerate(times)]
+    frames = [
+        SimpleNamespace(index=index, time=time, duration=0.04, damaged=False, size=(64, 36))
+        for index, time in enumerate(times)
+    ]
     return [(frame, frame.index in cuts) for frame in frames]
 
 

@@ -1,0 +1,75 @@
+"""Asks the model for each shot's text, and once more where that has faults."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tqdm import tqdm
+
+from bac_tasks.grounding import Protocol, ground
+from bac_tasks.models.interface import Model, Request
+from bac_tasks.shots import Shot, ShotDataset
+
+from .checks import with_draft
+from .drafts import Draft, draft_request, read_draft
+
+_UNMENDED = "the request to mend these failed"
+
+
+class Entry(NamedTuple):
+    source: ShotDataset
+    shot: Shot
+
+
+def has_text(shot: Shot) -> bool:
+    return bool(shot.caption or shot.questions)
+
+
+def needs_text(shot: Shot, again: bool) -> bool:
+    may_be_replaced = shot.labelling and (again or _UNMENDED in shot.labelling.faults)
+    return bool(shot.boxed_subjects() and (may_be_replaced or not has_text(shot)))
+
+
+def write_text(
+    model: Model,
+    name: str,
+    waiting: Sequence[Entry],
+    quotas: dict[str, int],
+    protocol: Protocol | None,
+    failures: Counter[str],
+) -> list[Shot]:
+    """The shots that have changed. Of a draft and its mended form the fuller stands; no text is replaced by none."""
+    earlier: dict[str, tuple[Draft, Sequence[str]]] = {}
+
+    def request(entry: Entry) -> list[Request]:
+        view = ground(entry.shot, protocol=protocol)
+        pictures = view.pictures(entry.source.images(entry.shot))
+        return [draft_request(view, pictures, quotas[entry.shot.id], earlier.get(entry.shot.id))]
+
+    def drafts(entries: Sequence[Entry], doing: str) -> Iterator[tuple[Shot, Draft]]:
+        replies = tqdm(
+            model.ask_each(entries, request), doing, len(entries), unit="shot", disable=None if entries else True
+        )
+        for (reply,), (_, shot) in zip(replies, entries, strict=True):
+            if reply.failure:
+                failures[reply.failure] += 1
+            else:
+                yield shot, read_draft(reply.text)
+
+    first = {shot.id: (with_draft(ground(shot), draft, name), draft) for shot, draft in drafts(waiting, "Writing")}
+    earlier |= {
+        id: (draft, s.labelling.faults) for id, (s, draft) in first.items() if s.labelling and s.labelling.faults
+    }
+    faulty = [entry for entry in waiting if entry.shot.id in earlier]
+    mended = {shot.id: with_draft(ground(shot), draft, name) for shot, draft in drafts(faulty, "Mending")}
+    written = []
+    for _, old in (entry for entry in waiting if entry.shot.id in first):
+        shot = first[old.id][0]
+        if old.id in mended:
+            shot = max(mended[old.id], shot, key=lambda each: len(each.questions) + bool(each.caption))
+        elif shot.labelling and shot.labelling.faults:
+            labelling = shot.labelling.model_copy(update={"faults": (*shot.labelling.faults, _UNMENDED)})
+            shot = shot.model_copy(update={"labelling": labelling})
+        if has_text(shot) or not has_text(old):
+            written.append(shot)
+    return written

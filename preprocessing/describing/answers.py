@@ -65,7 +65,8 @@ def ask_video(
         ]
 
     def answer(view: GroundedShot) -> list[Request]:
-        return [Request(view.pictures(video.dataset.images(view.shot)), view.prompt(asked), view.protocol.decoding)]
+        pictures = view.pictures(video.dataset.images(view.shot))
+        return [Request(pictures, view.prompt(asked), view.protocol.decoding, choices=view.options)]
 
     ratings: dict[GroundedShot, float] = {}
     if at is None:

@@ -20,6 +20,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.building
+	$(BIN)/python -m benchmarks.training
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

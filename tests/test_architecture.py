@@ -17,10 +17,15 @@ def importers(room, package):
 
 
 def test_only_the_harness_knows_lmms_eval():
-    files = importers("bac_tasks", "lmms_eval") | importers("preprocessing", "lmms_eval")
+    files = (
+        importers("bac_tasks", "lmms_eval")
+        | importers("preprocessing", "lmms_eval")
+        | importers("training", "lmms_eval")
+    )
     assert {file.parent for file in files} == {Path("bac_tasks/harness")}
 
 
 def test_rooms_import_downwards_only():
     assert importers("preprocessing", "bac_tasks")
-    assert not importers("bac_tasks", "bac_preprocessing")
+    assert not importers("bac_tasks", "bac_preprocessing") | importers("bac_tasks", "bac_training")
+    assert not importers("training", "bac_preprocessing") | importers("preprocessing", "bac_training")

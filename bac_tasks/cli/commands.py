@@ -12,13 +12,15 @@ def add_synth(commands: Commands) -> None:
     parser.add_argument("--shots", type=int, default=200, metavar="N", help="in both splits (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
     parser.add_argument("--test-share", type=float, default=0.25, metavar="SHARE", help="default: %(default)s")
+    more = "up to this many questions for each training shot (default and least: %(default)s)"
+    parser.add_argument("--train-questions", type=int, default=4, metavar="N", help=more)
     parser.set_defaults(run=_synth)
 
 
 def _synth(options: argparse.Namespace) -> None:
     from ..synth import synthesize
 
-    settings = {"test_share": options.test_share, "name": options.name, "overwrite": options.overwrite}
+    settings = {name: getattr(options, name) for name in ("test_share", "train_questions", "name", "overwrite")}
     report_dataset(options.out, synthesize(options.out, options.shots, options.seed, **settings))
 
 

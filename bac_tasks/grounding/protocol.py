@@ -98,14 +98,7 @@ def load_protocol(path: str | Path | None = None) -> Protocol:
     if not path:
         raise BacError("BAC_PROTOCOL is set but empty. Name a YAML file, or unset it for the default protocol.")
     path = Path(path).expanduser()
-    try:
-        if path.stat().st_size > _LARGEST_FILE:
-            raise BacError(f"{path}: is over 1 MiB, which no protocol file is")
-        settings = yaml.load(path.read_bytes(), _NoRepeatsLoader)
-    except OSError as error:
-        raise BacError(f"{path}: cannot be read: {error.strerror}") from error
-    except (yaml.YAMLError, RecursionError) as error:
-        raise BacError(f"{path}: is not valid YAML: {' '.join(str(error).split())}") from error
+    settings = read_yaml(path)
     if not isinstance(settings, dict):
         raise BacError(f"{path}: must hold `setting: value` lines, such as `frames: 4`")
     try:
@@ -113,6 +106,17 @@ def load_protocol(path: str | Path | None = None) -> Protocol:
     except ValidationError as error:
         known = ", ".join(Protocol.model_fields)
         raise BacError(f"{path}: {invalid_fields(error)}. The settings are: {known}") from error
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise BacError(f"{path}: is over 1 MiB, which no file of settings is")
+        return yaml.load(path.read_bytes(), _NoRepeatsLoader)
+    except OSError as error:
+        raise BacError(f"{path}: cannot be read: {error.strerror}") from error
+    except (yaml.YAMLError, RecursionError) as error:
+        raise BacError(f"{path}: is not valid YAML: {' '.join(str(error).split())}") from error
 
 
 class _NoRepeatsLoader(yaml.SafeLoader):

@@ -114,13 +114,16 @@ class GroundedShot:
         except BacError as error:
             raise BacError(f"shot {self.shot.id}: {error}") from error
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """Of each picture."""
+        return fitted_size(self.shot.width, self.shot.height, self.protocol.min_pixels, self.protocol.max_pixels)
+
     def pictures(self, images: Sequence[bytes]) -> tuple[Picture, ...]:
         """The shot's stored `images`, drawn on and scaled."""
         if self._blind:
             return ()
-        shot, protocol = self.shot, self.protocol
-        size = fitted_size(shot.width, shot.height, protocol.min_pixels, protocol.max_pixels)
-        pictures = []
+        shot, size, pictures = self.shot, self.size, []
         for position, marks in zip(self.shown, self._marks(self.grounding.drawn), strict=True):
             try:
                 pixels = decode_frame(images[position], shot.width, shot.height)

@@ -32,7 +32,7 @@ class BacBackend(lmms):
         if settings.device_map and int(os.environ.get("WORLD_SIZE", 1)) > 1:
             raise BacError("device_map spreads one model over the GPUs, so run one process, without accelerate launch")
         self.local = LocalModel(settings)
-        self.device, self.facts = self.local.model.device, self.local.facts
+        self.device, self.facts, self.trained = self.local.model.device, self.local.facts, self.local.trained
         self._ranked = settings.answers == "likelihood"
         if self._ranked and self.local.must_think:
             raise BacError("answers=likelihood needs a model that answers at once. Try enable_thinking=false.")

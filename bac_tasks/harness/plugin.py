@@ -11,6 +11,7 @@ from . import TASKS_FOLDER, ending
 
 _MODELS = {
     "bac": "backend.BacBackend",
+    **{f"bac_{size}b": f"published_backends.Bac{size}B" for size in (2, 4, 8)},
     "bac_always_unidentified": "baseline_backends.AlwaysUnidentified",
     "bac_always_p1": "baseline_backends.AlwaysP1",
     "bac_largest_face": "baseline_backends.LargestFace",

@@ -20,8 +20,10 @@ from ..judge.runs import judge_tasks
 from ..models.choice import ModelChoice
 from ..runs import CaptionTaskResult, ModelInfo, QaTaskResult, Run, TaskResult
 from ..runs.summary import row_name, summarize
+from ..runs.training_marks import training_marks
 from ..secrets import Secrets
 from . import ending
+from .backend import BacBackend
 from .environment import chosen_inputs
 from .ranks import rank
 from .router import Router
@@ -105,6 +107,9 @@ def evaluate(harness_evaluate: Callable[..., Any], options: dict[str, Any], task
             if results is None:  # not the first rank
                 return None
             run.end({name: task.result() for name, task in tasks.items()})
+            if isinstance(backend, BacBackend) and backend.trained:
+                for result in run.tasks.values():
+                    result.training_marks = training_marks(backend.trained, backend.facts, result)
             recording.save()
             if judge:  # the captions are on disk by now, so `bac judge` can take over if this fails
                 captions = {

@@ -1,5 +1,6 @@
 """Loads a model, its processor and its adapter, and refuses weights that do not fit."""
 
+import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import torch
 from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from ..errors import BacError, first_line
+from .adapter_record import AdapterRecord, record_in
 from .devices import choose_device, choose_dtype
 from .settings import ModelSettings
 from .weights import Weights, locate
@@ -16,16 +18,22 @@ class LoadedModel(NamedTuple):
     model: Any
     processor: Any
     facts: dict[str, Any]  # all about the model that its replies depend on
+    tower: list[Any]  # those that its encoded frames depend on
+    trained: AdapterRecord | None
 
 
 def load_model(settings: ModelSettings) -> LoadedModel:
     spread = settings.device_map in ("auto", "balanced", "balanced_low_0", "sequential")
     device = choose_device(settings.device if spread else settings.device_map or settings.device)
     dtype = choose_dtype(settings.dtype, device)
-    base = locate(settings.pretrained, settings.revision, "config.json")
     adapter = None
     if settings.adapter:  # fetched here because peft, offline, cannot find a repository's subfolder
-        adapter = locate(settings.adapter, settings.adapter_revision, "adapter_config.json", fetch="adapter_*")
+        adapter = locate(settings.adapter, settings.adapter_revision, "adapter_config.json", fetch="*adapter*")
+        settings = settings.model_copy(
+            update={"pretrained": settings.pretrained or _base_of(adapter, settings.adapter)}
+        )
+    base = locate(settings.pretrained, settings.revision, "config.json")
+    trained = record_in(adapter.source if adapter else base.source)
     where = {
         "revision": settings.revision,
         "subfolder": base.subfolder,
@@ -49,8 +57,9 @@ def load_model(settings: ModelSettings) -> LoadedModel:
         raise BacError(f"{settings.pretrained}: lacks {len(missing)} weights, such as {missing[0]}")
     if not getattr(processor, "chat_template", None):
         raise BacError(f"{settings.pretrained}: has no processor with a chat template")
+    changes_tower = False
     if adapter:
-        model = _with_adapter(model, adapter, settings)
+        model, changes_tower = _with_adapter(model, adapter, settings)
     facts = {
         "family": model.config.model_type,
         "weights": base.identity,
@@ -58,9 +67,22 @@ def load_model(settings: ModelSettings) -> LoadedModel:
         "device": device.type,
         "dtype": str(dtype).removeprefix("torch."),
         "tile": settings.tile,
-        "enable_thinking": settings.enable_thinking,
+        "enable_thinking": False if trained and settings.enable_thinking is None else settings.enable_thinking,
     }
-    return LoadedModel(model.eval(), processor, facts)
+    tower = [facts[name] for name in ("weights", "device", "dtype", "tile", *["adapter"] * changes_tower)]
+    return LoadedModel(model.eval(), processor, facts, tower, trained)
+
+
+def _base_of(adapter: Weights, name: str) -> str:
+    record = record_in(adapter.source)
+    try:
+        config = json.loads(Path(adapter.source, "adapter_config.json").read_bytes())
+        base = record.base if record else config["base_model_name_or_path"]
+    except (ValueError, KeyError, TypeError):
+        base = None
+    if not isinstance(base, str) or not base or (base.startswith("/") and not Path(base).is_dir()):
+        raise BacError(f"{name}: its base{f', {base},' if base else ''} cannot be found. Name it with pretrained=ID.")
+    return base
 
 
 def check_loadable(name: str) -> None:
@@ -78,8 +100,9 @@ def check_loadable(name: str) -> None:
         raise BacError(f"{name}: has no .safetensors weights")
 
 
-def _with_adapter(model: Any, adapter: Weights, settings: ModelSettings) -> Any:
-    from peft import PeftModel
+def _with_adapter(model: Any, adapter: Weights, settings: ModelSettings) -> tuple[Any, bool]:
+    """The adapted model, and whether anything outside its language model has changed."""
+    from peft import PeftModel, get_peft_model_state_dict
 
     try:
         tuned = PeftModel.from_pretrained(model, adapter.source, strict_adapter_check="error", torch_device="cpu")
@@ -89,7 +112,11 @@ def _with_adapter(model: Any, adapter: Weights, settings: ModelSettings) -> Any:
     config = tuned.active_peft_config
     if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
         raise BacError(f"{settings.adapter}: adapts the prompt. Only adapters of weights, such as LoRA, can be run.")
+    path = next(name for name, module in model.named_modules() if module is model.get_decoder())
+    changes_tower = not all(
+        f".{path}." in name for name in get_peft_model_state_dict(tuned, save_embedding_layers=False)
+    )
     # Merging is quicker, but in half precision it would round much of a small update away.
     if model.dtype == torch.float32 and config.peft_type == "LORA":
-        return tuned.merge_and_unload()
-    return tuned.get_base_model()
+        return tuned.merge_and_unload(), changes_tower
+    return tuned.get_base_model(), changes_tower

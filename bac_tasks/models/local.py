@@ -14,6 +14,7 @@ from ..storage import cache_folder, digest, digest_files
 from ..versions import software_versions
 from .decoding import LogitsObserver, Vocabulary
 from .devices import use_onednn
+from .feature_cache import DEFAULT_GB, FeatureCache
 from .guided import Guide
 from .inputs import InputBuilder
 from .interface import Item, Reply, Request
@@ -35,17 +36,24 @@ class _Prepared(NamedTuple):
 
 class LocalModel:
     def __init__(self, settings: ModelSettings) -> None:
-        self.model, processor, self.facts = load_model(settings)
+        self.model, processor, self.facts, tower, self.trained = load_model(settings)
         use_onednn(self.model)
-        inputs = InputBuilder(processor, tile=settings.tile, enable_thinking=settings.enable_thinking)
-        vocabulary = Vocabulary(self.model, inputs)
+        self.inputs = inputs = InputBuilder(
+            processor, tile=settings.tile, enable_thinking=self.facts["enable_thinking"]
+        )
+        self.vocabulary = vocabulary = Vocabulary(self.model, inputs)
         self._guide = Guide(self.model, inputs, vocabulary)
         self.must_think = bool(vocabulary.thought_opening)
-        shared, plain = SharedPath(self.model, inputs, settings.max_batch_size), PlainPath(self.model, inputs)
-        obstacle = why_not_shared(self.model, vocabulary, shared, plain)
+        # Adapters on one base share its frames, so these are likely to be seen again.
+        budget = DEFAULT_GB * bool(settings.adapter) if settings.cache_gb is None else settings.cache_gb
+        plain, batch_size = PlainPath(self.model, inputs), settings.max_batch_size
+        trial = SharedPath(self.model, inputs, batch_size, FeatureCache("none", 0))
+        obstacle = why_not_shared(self.model, vocabulary, trial, plain)
+        self.is_shared = not obstacle
+        self.features = FeatureCache(digest([tower, software_versions()]), budget * self.is_shared)
         if obstacle:
             _log.warning("BAC: %s takes the plain path, one call a question, because %s", settings.pretrained, obstacle)
-        self._path = plain if obstacle else shared
+        self._path = plain if obstacle else SharedPath(self.model, inputs, batch_size, self.features)
         self.facts["path"] = f"plain: {obstacle}" if obstacle else "shared"
         code = digest_files([*Path(__file__).parent.glob("*.py"), Path(reasoning.__file__)])
         self._store = ReplyStore(cache_folder() / "replies" / digest([self.facts, software_versions(), code])[:32])

@@ -1,17 +1,16 @@
 """The two ways to answer a shot's requests. Each splits into `prepare`, for a thread, and the model's own work."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 
 from ..errors import BacError
-from ..grounding import Picture
 from .decoding import Continuation
-from .devices import frames_at_once
-from .frame_features import FrameBatch, FrameFeatures, on_device, vision_arguments
+from .feature_cache import FeatureCache
+from .frame_features import FrameFeatures, on_device
 from .inputs import InputBuilder
 from .shared_prefix import Branch, answer_on_shared_prefix
 
@@ -69,15 +68,15 @@ class PlainPath:
 class SharedPath:
     """Each distinct frame is encoded once, and requests with the same frames share a prefix."""
 
-    def __init__(self, model: Any, inputs: InputBuilder, batch_size: int) -> None:
-        self._model, self._inputs, self._batch_size = model, inputs, batch_size
+    def __init__(self, model: Any, inputs: InputBuilder, batch_size: int, cache: FeatureCache) -> None:
+        self._model, self._inputs, self._batch_size, self._cache = model, inputs, batch_size, cache
 
     def prepare(self, continuations: Sequence[Continuation]) -> list[Step]:
         groups = defaultdict(list)
         for continuation in continuations:
             groups[tuple(picture.digest for picture in continuation.request.pictures)].append(continuation)
-        frames = {p.digest: p for continuation in continuations for p in continuation.request.pictures}
-        features = FrameFeatures(self._model, [self._frame_batch(batch) for batch in self._by_size(frames.values())])
+        frames = [picture for continuation in continuations for picture in continuation.request.pictures]
+        features = FrameFeatures(self._model, self._inputs, frames, self._cache)
         steps = []
         for group in groups.values():
             requests = [continuation.request for continuation in group]
@@ -92,18 +91,6 @@ class SharedPath:
         pictures = branches[0].continuation.request.pictures
         features = frames.of(pictures) if pictures else None
         return answer_on_shared_prefix(self._model, tensors, features, branches, self._batch_size)
-
-    def _by_size(self, pictures: Iterable[Picture]) -> Iterator[list[Picture]]:
-        most = frames_at_once(self._model.device)
-        sizes = defaultdict(list)
-        for picture in pictures:
-            sizes[picture.image.size].append(picture)
-        for same in sizes.values():
-            yield from (same[start : start + most] for start in range(0, len(same), most))
-
-    def _frame_batch(self, pictures: list[Picture]) -> FrameBatch:
-        tensors, wanted = self._inputs.tensors(pictures, ""), vision_arguments(self._model)
-        return FrameBatch([p.digest for p in pictures], {name: tensors[name] for name in wanted & tensors.keys()})
 
 
 def _check_length(model: Any, tokens: int) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from ..errors import BacError, invalid_fields
 
@@ -10,7 +10,7 @@ from ..errors import BacError, invalid_fields
 class ModelSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
-    pretrained: str = Field(min_length=1)  # a Hub id or a folder
+    pretrained: str = ""  # a Hub id or a folder; by default, the adapter's own base
     revision: str | None = None
     adapter: str | None = Field(default=None, min_length=1)  # a folder, `owner/name` or `owner/name/subfolder`
     adapter_revision: str | None = None
@@ -22,6 +22,13 @@ class ModelSettings(BaseModel):
     enable_thinking: bool | None = None  # for chat templates that have the switch
     answers: Literal["generated", "likelihood"] = "generated"
     max_batch_size: int = Field(default=16, ge=1)
+    cache_gb: float | None = Field(default=None, ge=0)  # for encoded frames; by default, only with an adapter
+
+    @model_validator(mode="after")
+    def _names_a_model(self) -> Self:
+        if not self.pretrained and not self.adapter:
+            raise ValueError("pretrained or adapter is required")
+        return self
 
     @classmethod
     def parse(cls, arguments: dict[str, Any]) -> Self:

@@ -73,6 +73,7 @@ class TaskResult(BaseModel):
     protocol: dict[str, Any]  # with the frame count, and the decoding that was asked for
     changed: list[str]  # the settings that are not the default protocol's
     by_likelihood: bool  # answers were ranked and not generated, which is another protocol
+    training_marks: list[str] = []  # for a model that BAC trained: overlap with its data, departures from its protocol
     planned: int  # requests in the whole task
     metrics: dict[str, Estimate]
     results: Sequence[Any]

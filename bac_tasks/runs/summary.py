@@ -35,6 +35,7 @@ def row_name(task: str, result: TaskResult) -> str:
         notes.append("by likelihood")
     if result.changed:
         notes.append(f"own {'+'.join(result.changed)}")
+    notes += result.training_marks
     if isinstance(result, CaptionTaskResult) and result.judge:
         notes.append(f"judge {Path(result.judge.model).name}")
     if dataset.left_out:

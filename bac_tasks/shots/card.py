@@ -34,10 +34,10 @@ def dataset_card(manifest: Manifest) -> str:
     provenance = manifest.provenance
     lines = [
         f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---\n",
-        f"# {_as_text(manifest.name)}\n",
-        f"{_as_text(provenance.description)}\n",
-        f"**{'May' if provenance.shareable else 'May not'} be shared.** {_as_text(provenance.terms)}\n",
-        f"Licence: {_as_text(manifest.license or 'none is stated')}.\n",
+        f"# {as_text(manifest.name)}\n",
+        f"{as_text(provenance.description)}\n",
+        f"**{'May' if provenance.shareable else 'May not'} be shared.** {as_text(provenance.terms)}\n",
+        f"Licence: {as_text(manifest.license or 'none is stated')}.\n",
         "| Split | Movies | Shots | Questions | Model-labelled shots |\n|---|---|---|---|---|",
         *(
             f"| {name} | {len(s.movies)} | {s.shots} | {s.questions} | {sum(s.model_labelled.values())} |"
@@ -47,7 +47,7 @@ def dataset_card(manifest: Manifest) -> str:
     ]
     if models := sorted({model for split in manifest.splits.values() for model in split.model_labelled}):
         lines.append(
-            f"Model-labelled text was written by {_as_text(', '.join(models))}, and no person has checked it.\n"
+            f"Model-labelled text was written by {as_text(', '.join(models))}, and no person has checked it.\n"
         )
     if manifest.build:
         lines += _about_build(manifest.build)
@@ -72,10 +72,10 @@ def _about_build(build: Build) -> list[str]:
     }
     return [
         f"It was built from {len(build.videos)} videos, of {minutes:.1f} minutes, which `{MANIFEST_FILE}` lists. "
-        f"Faces were named automatically, with {_as_text(build.face_model)}.\n",
+        f"Faces were named automatically, with {as_text(build.face_model)}.\n",
         f"{splits[build.split_by]}\n",
     ]
 
 
-def _as_text(text: str) -> str:
+def as_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]|#]", r"\\\g<0>", html.escape(" ".join(text.split()), quote=False))

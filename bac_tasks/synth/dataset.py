@@ -18,7 +18,7 @@ from ..shots.manifest import MANIFEST_FILE
 from ..storage import cache_folder, digest_files
 from .painter import face_box, paint_frame
 from .scene import FRAMES, Scene, invent_movie, stage_scene
-from .text import write_caption, write_questions
+from .text import more_questions, write_caption, write_questions
 
 UNIDENTIFIED_SHARE = 926 / 3000  # the benchmark's
 _QUESTIONS = 4
@@ -33,6 +33,7 @@ def synthesize(
     seed: int = 0,
     *,
     test_share: float = 0.25,
+    train_questions: int = _QUESTIONS,
     name: str | None = None,
     overwrite: bool = False,
 ) -> Manifest:
@@ -44,13 +45,14 @@ def synthesize(
 
         def rows(split: str, movie: int, numbers: range) -> Iterator[tuple[Shot, list[bytes]]]:
             cores = usable_cores()
-            yield from map_ahead(lambda number: draw_shot(seed, split, movie, number), numbers, cores, 2 * cores)
+            questions = train_questions if split == "train" else _QUESTIONS
+            yield from map_ahead(lambda at: draw_shot(seed, split, movie, at, questions), numbers, cores, 2 * cores)
 
         for split, count in (("test", in_test), ("train", shots - in_test)):
             movies = min(count, max(3, round(count / _SHOTS_PER_MOVIE)))
             for movie in range(movies):
                 numbers = range(movie * count // movies, (movie + 1) * count // movies)
-                recipe = [_drawing_code(), seed, movie, numbers.start, numbers.stop]
+                recipe = [_drawing_code(), seed, movie, numbers.start, numbers.stop, train_questions]
                 writer.add(split, recipe, rows(split, movie, numbers))
                 progress.update(len(numbers))
         description = f"Cartoon shots with exact answers, drawn by BAC {__version__} from seed {seed}."
@@ -70,9 +72,12 @@ def demo_folder() -> Path:
     return folder
 
 
-def draw_shot(seed: int, split: str, movie_number: int, number: int) -> tuple[Shot, list[bytes]]:
+def draw_shot(
+    seed: int, split: str, movie_number: int, number: int, questions: int = _QUESTIONS
+) -> tuple[Shot, list[bytes]]:
     """The `number`th shot of a split. It depends on nothing but the arguments."""
     shot, scene = invent_shot(seed, split, movie_number, number)
+    shot = shot.model_copy(update={"questions": more_questions(Random(shot.id), scene, shot.questions, questions)})
     return shot, [encode_frame(paint_frame(scene, frame)) for frame in range(FRAMES)]
 
 

@@ -40,6 +40,23 @@ def write_questions(random: Random, scene: Scene, unidentified: Sequence[bool]) 
     return tuple(questions)
 
 
+def more_questions(random: Random, scene: Scene, asked: Sequence[Question], total: int) -> tuple[Question, ...]:
+    """`asked`, and others up to `total` or to all that the scene has. Frames cost more to train on than words."""
+    unasked = [
+        (kind, f"Who {fact}?", figure.character.name or UNIDENTIFIED)
+        for figure in scene.figures
+        for kind, facts in _facts(random, scene, figure).items()
+        for fact in facts
+        if all(f"Who {fact}?" != question.text for question in asked)
+    ]
+    chosen = random.sample(unasked, max(0, min(total - len(asked), len(unasked))))
+    numbered = enumerate(chosen, len(asked) + 1)
+    return (
+        *asked,
+        *(Question(id=f"Q{at}", type=kind, text=text, answer=answer) for at, (kind, text, answer) in numbered),
+    )
+
+
 def write_caption(random: Random, scene: Scene) -> str:
     """One sentence that names each labelled figure once, with a visible trait."""
     clauses = []

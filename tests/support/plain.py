@@ -47,3 +47,41 @@ class LogitsLog:
 
     def of(self, request):
         return torch.stack(self._rows[request.key])
+
+
+def plain_example(processor, images, prompt, reply, **image_options):
+    """As fine-tuning guides make one: the whole conversation through the chat template, with labels on the reply."""
+    user = {
+        "role": "user",
+        "content": [*({"type": "image", "image": i} for i in images), {"type": "text", "text": prompt}],
+    }
+    said = {"role": "assistant", "content": [{"type": "text", "text": reply}]}
+    chats = [
+        processor.apply_chat_template(turns, add_generation_prompt=len(turns) == 1) for turns in ([user], [user, said])
+    ]
+    asked, answered = (processor.tokenizer.encode(chat, add_special_tokens=False) for chat in chats)
+    has_start = chats[1].startswith(processor.tokenizer.bos_token or "\0")
+    whole = processor(
+        text=chats[1:], images=[images], return_tensors="pt", add_special_tokens=not has_start, **image_options
+    )
+    labels = whole["input_ids"].clone()
+    labels[:, : len(asked) - len(answered)] = -100
+    labels[:, -1] = -100  # the line break after the end token
+    return {**whole, "labels": labels}
+
+
+def plain_trainer(tuned, examples, folder, batch, **arguments):
+    """The stock Trainer, over `examples` in their order. Each is a function that makes one."""
+    usual = {"lr_scheduler_type": "cosine", "num_train_epochs": 1, "save_strategy": "no", "disable_tqdm": True}
+    settings = hf.TrainingArguments(
+        str(folder),
+        per_device_train_batch_size=1,
+        gradient_accumulation_steps=batch,
+        train_sampling_strategy="sequential",
+        remove_unused_columns=False,
+        use_cpu=True,
+        **usual | arguments,
+    )
+    trainer = hf.Trainer(tuned, settings, data_collator=lambda made: made[0](), train_dataset=examples)
+    trainer.remove_callback(hf.PrinterCallback)
+    return trainer

@@ -1,0 +1,24 @@
+"""Where an evaluation departs from how its model was trained, or overlaps what it was trained on."""
+
+from typing import Any
+
+from ..models.adapter_record import AdapterRecord
+from .record import TaskResult
+
+
+def training_marks(trained: AdapterRecord, loaded: dict[str, Any], result: TaskResult) -> list[str]:
+    marks = []
+    if seen := {each.movie for each in result.results} & set(trained.data.movies):
+        marks.append(f"TRAINED ON {len(seen)} of its movies")
+    if loaded["adapter"] and loaded["weights"] != trained.base_weights:
+        marks.append("trained on other base weights")
+    differs = {name for name, value in result.protocol.items() if trained.protocol.get(name, value) != value}
+    others = {
+        "prompt": any(name.endswith("_template") for name in differs),
+        "frame count": "frames" in differs,
+        "frame size": bool({"min_pixels", "max_pixels"} & differs),
+        "grounding": result.grounding not in trained.groundings,
+    }
+    if names := [name for name, is_other in others.items() if is_other]:
+        marks.append(f"trained under another {' and '.join(names)}")
+    return marks

@@ -1,0 +1,161 @@
+"""Trains adapters on one base and one dataset."""
+
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+from accelerate import PartialState
+from transformers import set_seed
+from transformers.integrations import get_available_reporting_integrations
+
+from bac_tasks.errors import BacError
+from bac_tasks.grounding import Protocol, ground, grounding_named
+from bac_tasks.models.adapter_record import AdapterRecord, record_in
+from bac_tasks.models.devices import choose_device
+from bac_tasks.models.feature_cache import DEFAULT_GB
+from bac_tasks.models.settings import ModelSettings
+from bac_tasks.models.weights import locate
+from bac_tasks.shots import Shot
+from bac_tasks.storage import StagedFolder, digest
+from bac_tasks.versions import software_versions
+
+from .curriculum import Curriculum, open_for_training, plan
+from .lessons import lesson_of
+from .loop import LessonTrainer, latest_checkpoint, training_arguments
+from .lora import with_lora
+from .output import ADAPTER_FILES, write_adapter
+from .recipe import Recipe
+from .student import Example, Student
+
+
+@dataclass
+class Session:
+    """What the runs of a sweep share. The base is loaded once, and only when there is something to train."""
+
+    dataset: str | Path
+    base: str
+    protocol: Protocol | None = None
+    split: str = "train"
+    device: str | None = None
+    trust_remote_code: bool = False
+    cache_gb: float = DEFAULT_GB
+    max_tokens: int | None = None
+    skip_bad_shots: bool = False
+    report_to: Sequence[str] = ()
+    say: Callable[[str], None] = lambda text: None
+
+    def __post_init__(self) -> None:
+        if missing := set(self.report_to) - set(get_available_reporting_integrations()):
+            raise BacError(f"{min(missing)} is not an installed tracker, such as tensorboard, wandb or mlflow")
+        self.shots = open_for_training(self.dataset, self.split)
+        stored = max(len(shot.frames) for shot in self.shots.shots.values())
+        given = self.protocol or Protocol()
+        self.shown = given.model_copy(update={"frames": min(given.frames or stored, stored)})
+        if Path(self.base).expanduser().is_dir():  # so that the adapter finds it from any folder
+            self.base = str(Path(self.base).expanduser().resolve())
+        self.weights = locate(self.base, None, "config.json").identity
+        device = choose_device(self.device)
+        if device.index and "LOCAL_RANK" not in os.environ:
+            raise BacError("the Trainer takes the first GPU that it sees. Choose one with CUDA_VISIBLE_DEVICES.")
+        self.processes = PartialState(cpu=device.type == "cpu")
+
+    @cached_property
+    def student(self) -> Student:
+        settings = {"device": self.device, "trust_remote_code": self.trust_remote_code, "cache_gb": self.cache_gb}
+        return Student(ModelSettings.parse({"pretrained": self.base, "enable_thinking": False, **settings}))
+
+    def train(
+        self, recipe: Recipe, out: Path, *, overwrite: bool = False, is_one_of_many: bool = False
+    ) -> AdapterRecord:
+        """Called again, it goes on from the last checkpoint, or returns at once if `out` is what it would write."""
+        groundings = list(map(grounding_named, recipe.grounding_ids))
+        files = self.shots.manifest.splits[self.split].files  # their names change with the pixels
+        data = [self.shots.benchmark_digest, files, self.max_tokens, self.shown.model_dump()]
+        key = digest([self.weights, data, asdict(recipe), self.processes.num_processes])
+        if (done := record_in(out)) and not overwrite:
+            if done.key != key:
+                raise BacError(f"{out}: holds an adapter of other data or settings. Pass --overwrite to replace it.")
+            return done
+        staged = StagedFolder(out, replaces=ADAPTER_FILES if done else frozenset())
+        with staged if self.processes.is_main_process else nullcontext():
+            curriculum = plan(self.shots, self.student, recipe, self.shown, self.max_tokens, self.skip_bad_shots)
+            self.tell(_described(curriculum, self.student))
+            checkpoints = staged.path / f"checkpoints-{key[:16]}"
+            trainer = self._fit(recipe, curriculum, checkpoints, out.name, is_one_of_many or recipe.epochs > 1)
+            view, state = ground(curriculum.training[0], groundings[0], self.shown), trainer.state
+            templates = {"caption_template": recipe.targets != "questions", "qa_template": recipe.targets != "captions"}
+            record = AdapterRecord(
+                key=key,
+                base=self.base,
+                base_weights=self.weights,
+                groundings=recipe.grounding_ids,
+                prompt_digests={t: view.template_digest(getattr(self.shown, t)) for t in templates if templates[t]},
+                protocol=self.shown.model_dump(mode="json"),
+                data=curriculum.about,
+                settings=asdict(recipe),
+                trainable_parameters=trainer.trainable,
+                processes=self.processes.num_processes,
+                steps=state.global_step,
+                best_step=state.best_global_step or state.global_step,
+                validation_loss=state.best_metric,
+                history=[{n: v for n, v in entry.items() if n in _LOGGED} for entry in state.log_history[:-1]],
+                versions=software_versions(),
+            )
+            self.processes.wait_for_everyone()  # until all have written their part of the last checkpoint
+            if self.processes.is_main_process:
+                write_adapter(staged.path, checkpoints / f"checkpoint-{record.best_step}", record)
+                for tracked in checkpoints.glob("runs"):  # TensorBoard's
+                    shutil.copytree(tracked, out.with_name(f"{out.name}-runs"), dirs_exist_ok=True)
+                for folder in staged.path.glob("checkpoints-*"):
+                    shutil.rmtree(folder)
+                staged.publish()
+        self.processes.wait_for_everyone()
+        return record
+
+    def _fit(self, recipe: Recipe, curriculum: Curriculum, folder: Path, name: str, repeats: bool) -> LessonTrainer:
+        student, held_out = self.student, {shot.id for shot in curriculum.validation}
+
+        def prepare(shot: Shot) -> Example:
+            lesson = lesson_of(shot, recipe, self.shown, varied=shot.id not in held_out)
+            return student.prepare(lesson, self.shots.images(shot), seen_again=repeats or shot.id in held_out)
+
+        processes, shots = self.processes.num_processes, len(curriculum.training)
+        arguments = training_arguments(folder, recipe, student.model, shots, processes, self.report_to, name)
+        arguments._n_gpu = min(arguments.n_gpu, 1)  # else one process would spread each batch over all the GPUs
+        set_seed(recipe.seed)
+        tuned = with_lora(student.model, recipe)
+        trainer = LessonTrainer(tuned, student, curriculum, prepare, recipe, arguments)
+        try:
+            if resumed := latest_checkpoint(folder):
+                self.tell(f"Going on from step {resumed.rpartition('-')[2]}")
+            trainer.train(resume_from_checkpoint=resumed)
+        finally:
+            trainer.schedule.pool.shutdown(cancel_futures=True)
+            tuned.unload()
+        return trainer
+
+    def tell(self, text: str) -> None:
+        """Once, however many processes there are."""
+        if self.processes.is_main_process:
+            self.say(text)
+
+
+_LOGGED = ("step", "loss", "eval_loss", "learning_rate", "grad_norm")
+
+
+def _described(curriculum: Curriculum, student: Student) -> str:
+    about = curriculum.about
+    lines = [f"Training on {about.shots} shots with {about.targets} targets, on {student.facts['device']}."]
+    if about.validation_by == "movie":
+        lines.append(f"Validating on {about.validation_shots} shots of other movies: {len(about.validation_movies)}.")
+    elif about.validation_by:
+        lines.append(f"Validating on {about.validation_shots} shots of the same film, split by scene.")
+    else:
+        lines.append("There is no validation, so the last checkpoint is kept.")
+    if about.left_out:
+        lines.append(f"Bad shots left out, which the adapter's record lists: {len(about.left_out)}")
+    return "\n".join(lines)

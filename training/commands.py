@@ -20,6 +20,8 @@ def _add_shared_options(parser: argparse.ArgumentParser, out: str, about: str) -
     parser.add_argument("--split", default="train", help="default: %(default)s")
     add_protocol_option(parser)
     parser.add_argument("--device", help="cpu, cuda or mps (default: the best that there is)")
+    precision = "of the frozen base; bfloat16 is several times faster on a CPU that has it (default: %(default)s)"
+    parser.add_argument("--dtype", choices=("auto", "float32", "bfloat16"), default="auto", help=precision)
     budget = "disk for encoded frames that will be seen again (default: %(default)s)"
     parser.add_argument("--cache-gb", type=float, default=20.0, metavar="GB", help=budget)
     parser.add_argument(
@@ -28,6 +30,7 @@ def _add_shared_options(parser: argparse.ArgumentParser, out: str, about: str) -
     parser.add_argument("--skip-bad-shots", action="store_true", help="leave out, and record, shots with a problem")
     parser.add_argument("--report-to", nargs="+", default=[], metavar="TRACKER", help="such as tensorboard or wandb")
     parser.add_argument("--trust-remote-code", action="store_true", help="run code that comes with the base")
+    parser.add_argument("--overwrite", action="store_true", help="replace what was trained there")
     group = parser.add_argument_group("the recipe, whose defaults are the paper's")
     for setting in fields(Recipe):
         flag, about = f"--{setting.name.replace('_', '-')}", f"{setting.metadata['help']} (default: %(default)s)"
@@ -41,7 +44,7 @@ def _start(options: argparse.Namespace) -> "tuple[Session, Recipe]":
     protocol = load_protocol(options.protocol)
     from .train import Session
 
-    names = ("split", "device", "trust_remote_code", "cache_gb", "max_tokens", "skip_bad_shots", "report_to")
+    names = ("split", "device", "dtype", "trust_remote_code", "cache_gb", "max_tokens", "skip_bad_shots", "report_to")
     given = {name: getattr(options, name) for name in names}
     return Session(options.dataset, options.base, protocol, say=lambda text: print(text, flush=True), **given), recipe
 
@@ -54,7 +57,6 @@ def add_train(commands: Commands) -> None:
     parser = add_command(commands, "train", "train a LoRA adapter that says who does what")
     _add_shared_options(parser, "ADAPTER", "the adapter folder to write")
     parser.add_argument("--merge", action="store_true", help="also write a full model, for vLLM, to ADAPTER-merged")
-    parser.add_argument("--overwrite", action="store_true", help="replace the adapter that is there")
     parser.set_defaults(run=_train)
 
 
@@ -69,7 +71,7 @@ def _train(options: argparse.Namespace) -> None:
 
         vars(session).pop("student", None)  # makes room
         merged = options.out.with_name(f"{options.out.name}-merged")
-        merge_adapter(options.out, merged, trust_remote_code=options.trust_remote_code)
+        merge_adapter(options.out, merged, overwrite=options.overwrite, trust_remote_code=options.trust_remote_code)
         print(f"Wrote the full model to {merged}")
 
 
@@ -88,7 +90,7 @@ def _sweep(options: argparse.Namespace) -> None:
 
     settings = options.settings and read_settings(options.settings)
     session, recipe = _start(options)
-    trials = run_sweep(session, recipe, options.out, settings)
+    trials = run_sweep(session, recipe, options.out, settings, overwrite=options.overwrite)
     rows = [
         [described(t.changes), f"{t.record.validation_loss:.4f}", str(t.record.best_step), str(t.folder)]
         for t in trials

@@ -12,6 +12,7 @@ from bac_tasks.errors import BacError
 from bac_tasks.grounding import Protocol
 from bac_tasks.models.adapter_record import TrainingData
 from bac_tasks.shots import Shot, ShotDataset, open_dataset
+from bac_tasks.shots.jpeg import decode_frame
 from bac_tasks.shots.splits import Placed, hold_out
 
 from .lessons import lesson_of
@@ -59,7 +60,7 @@ def plan(
             needed = max(len(row.prompt) + len(row.reply) for row in rows)
             if limit and needed > limit:
                 raise BacError(f"it needs {needed} tokens, and the limit is {limit}")
-            _check_frames(shot, dataset.images(shot))
+            _check_frames(shot, dataset.images(shot), in_full=skip_bad)
             targets += len(rows) * (shot.id not in held.shots)
         except BacError as error:
             bad[shot.id] = str(error).removeprefix(f"shot {shot.id}: ")
@@ -77,7 +78,11 @@ def plan(
         model_labelled=dataset.manifest.splits[dataset.split].model_labelled,
         shots=len(training),
         targets=targets,
-        movies=sorted({shot.movie for shot in (*training, *validation)}),
+        movies=sorted(
+            {shot.movie for shot in (*training, *validation)}.union(
+                student.trained.data.movies if student.trained else ()
+            )
+        ),
         validation_by=held.by if validation else None,
         validation_movies=sorted({shot.movie for shot in validation}),
         validation_shots=len(validation),
@@ -86,8 +91,8 @@ def plan(
     return Curriculum(training, validation, about)
 
 
-def _check_frames(shot: Shot, images: Sequence[bytes]) -> None:
-    """By their headers and ends, since decoding a large set would take as long as many steps."""
+def _check_frames(shot: Shot, images: Sequence[bytes], *, in_full: bool) -> None:
+    """Else by their headers and ends, since decoding a large set would take as long as many steps."""
     for frame, stored in zip(shot.frames, images, strict=True):
         try:
             image = Image.open(io.BytesIO(stored))
@@ -95,3 +100,5 @@ def _check_frames(shot: Shot, images: Sequence[bytes]) -> None:
             raise BacError(f"its frame {frame.index} is no image") from error
         if image.size != (shot.width, shot.height) or (image.format == "JPEG" and b"\xff\xd9" not in stored[-256:]):
             raise BacError(f"its frame {frame.index} is cut short, or is not {shot.width}x{shot.height}")
+        if in_full:
+            decode_frame(stored, shot.width, shot.height)

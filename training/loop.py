@@ -55,6 +55,13 @@ class _Checks(TrainerCallback):
         control.should_save = control.should_save or control.should_evaluate
 
 
+class _FrozenInputs(TrainerCallback):
+    """Checkpointing makes all input embeddings need gradients, which would run the vision tower backwards too."""
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, model: Any = None, **_: Any) -> None:
+        model.get_base_model().disable_input_require_grads()
+
+
 class _Progress(ProgressCallback):
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
         if self.training_bar is not None and "eval_loss" in logs:
@@ -86,7 +93,7 @@ class LessonTrainer(Trainer):
             arguments,
             data_collator=lambda examples: {"example": _Opaque(examples[0])},
             train_dataset=self.schedule,
-            callbacks=[_Checks(recipe.checks)] if self._validation else [],
+            callbacks=[_FrozenInputs(), *[_Checks(recipe.checks)] * bool(self._validation)],
         )
         self._by_reply = recipe.average == "replies" or (
             recipe.average == "auto" and not self.model_accepts_loss_kwargs
@@ -115,6 +122,8 @@ class LessonTrainer(Trainer):
             totals[0] += self._student.loss(self.model, example, training=False)
             totals[1] += example.tokens
         loss, tokens = self.accelerator.reduce(totals, "sum").tolist()
+        if not math.isfinite(loss):
+            raise BacError(f"the validation loss is {loss} at step {self.state.global_step}. Lower the learning rate.")
         metrics = {"eval_loss": loss / tokens}
         self.log(dict(metrics))
         self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
@@ -131,8 +140,6 @@ class _Opaque:
 def training_arguments(
     folder: Path, recipe: Recipe, model: Any, shots: int, processes: int, report_to: Sequence[str], name: str
 ) -> TrainingArguments:
-    if recipe.batch % processes:
-        raise BacError(f"a batch of {recipe.batch} shots cannot be shared evenly by {processes} processes")
     is_cuda, steps = model.device.type == "cuda", math.ceil(shots * recipe.epochs / recipe.batch)
     return TrainingArguments(
         output_dir=str(folder),

@@ -11,6 +11,7 @@ from bac_tasks.errors import BacError
 from bac_tasks.models.adapter_record import PROTOCOL_FILE, RECORD_FILE, AdapterRecord, record_in
 from bac_tasks.models.loading import load_model
 from bac_tasks.models.settings import ModelSettings
+from bac_tasks.models.weights import MODEL_FILES, locate
 from bac_tasks.shots.card import as_text
 from bac_tasks.storage import StagedFolder
 
@@ -32,15 +33,23 @@ def write_adapter(folder: Path, checkpoint: Path, record: AdapterRecord) -> None
     _plot(record).savefig(folder / "losses.png", dpi=120)
 
 
-def merge_adapter(adapter: Path, out: Path, *, trust_remote_code: bool = False) -> None:
+def merge_adapter(adapter: Path, out: Path, *, overwrite: bool = False, trust_remote_code: bool = False) -> None:
     """A full model, as vLLM takes. It is summed in float32, and stored at the base's own precision."""
-    if (merged := record_in(out)) and merged == record_in(adapter):
+    record, merged = record_in(adapter), record_in(out)
+    if not record:
+        raise BacError(f"{adapter}: is not an adapter that BAC trained")
+    if merged == record:
         return
-    if merged:
-        raise BacError(f"{out}: holds another merged model. Delete it, or name a new folder.")
-    with StagedFolder(out) as staged:
+    if merged and not overwrite:
+        raise BacError(f"{out}: holds another merged model. Pass --overwrite to replace it.")
+    written = {path.name for path in out.glob("*") if merged and path.suffix in (*MODEL_FILES, ".yaml")}
+    with StagedFolder(out, replaces=written) as staged:
         loaded = load_model(ModelSettings(adapter=str(adapter), device="cpu", trust_remote_code=trust_remote_code))
-        stored = loaded.model.config.from_pretrained(loaded.model.name_or_path).dtype
+        if loaded.facts["weights"] != record.base_weights:
+            raise BacError(f"{record.base}: has changed since {adapter} was trained on it")
+        base = locate(record.base, None, "config.json")
+        stored = type(loaded.model.config).from_pretrained(base.source, subfolder=base.subfolder).dtype
+        loaded.model.config.bac_trained = True  # so that its record is looked for, on the Hub too
         loaded.model.to(stored or torch.float32).save_pretrained(staged.path)
         loaded.processor.save_pretrained(staged.path)
         for file in (RECORD_FILE, PROTOCOL_FILE):

@@ -36,6 +36,7 @@ class Student:
     def __init__(self, settings: ModelSettings) -> None:
         self._local = LocalModel(settings)
         self.model, self.facts, self.features = self._local.model, self._local.facts, self._local.features
+        self.trained = self._local.trained  # if the base is itself a merged adapter
         self.language_model = self.model.get_decoder()
         self._inputs = self._local.inputs
         if self._local.must_think:

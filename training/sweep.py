@@ -45,7 +45,9 @@ def read_settings(path: Path) -> list[Changes]:
     return entries
 
 
-def run_sweep(session: Session, recipe: Recipe, out: Path, settings: Sequence[Changes] | None = None) -> list[Trial]:
+def run_sweep(
+    session: Session, recipe: Recipe, out: Path, settings: Sequence[Changes] | None = None, *, overwrite: bool = False
+) -> list[Trial]:
     """The best first; `out`/best is a copy of it. Called again, it trains only what is missing."""
     settings = settings or around(recipe)
     recipes = _recipes(recipe, settings)
@@ -53,11 +55,13 @@ def run_sweep(session: Session, recipe: Recipe, out: Path, settings: Sequence[Ch
         raise BacError("validation losses would not compare: keep targets, validation_share and the first grounding")
     if not recipes[0].validation_share or len(session.shots.shots) < 2:
         raise BacError("a sweep picks by validation loss, so it needs a validation share and at least two shots")
+    for each in recipes:
+        session.check(each)
     trials = []
     for number, (changes, each) in enumerate(zip(settings, recipes, strict=True), 1):
         session.tell(f"Setting {number} of {len(recipes)}: {described(changes)}")
         folder = out / digest(asdict(each))[:8]
-        trials.append(Trial(changes, folder, session.train(each, folder, is_one_of_many=True)))
+        trials.append(Trial(changes, folder, session.train(each, folder, overwrite=overwrite, is_one_of_many=True)))
     trials.sort(key=lambda trial: trial.record.validation_loss or 0)
     if session.processes.is_main_process:
         with StagedFolder(out / "best", replaces=ADAPTER_FILES if record_in(out / "best") else frozenset()) as staged:

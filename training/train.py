@@ -1,7 +1,9 @@
 """Trains adapters on one base and one dataset."""
 
+import math
 import os
 import shutil
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
@@ -41,6 +43,7 @@ class Session:
     protocol: Protocol | None = None
     split: str = "train"
     device: str | None = None
+    dtype: str = "auto"
     trust_remote_code: bool = False
     cache_gb: float = DEFAULT_GB
     max_tokens: int | None = None
@@ -51,6 +54,8 @@ class Session:
     def __post_init__(self) -> None:
         if missing := set(self.report_to) - set(get_available_reporting_integrations()):
             raise BacError(f"{min(missing)} is not an installed tracker, such as tensorboard, wandb or mlflow")
+        if not self.cache_gb >= 0:
+            raise BacError(f"the cache's budget must be 0 GB or more, not {self.cache_gb}")
         self.shots = open_for_training(self.dataset, self.split)
         stored = max(len(shot.frames) for shot in self.shots.shots.values())
         given = self.protocol or Protocol()
@@ -65,28 +70,46 @@ class Session:
 
     @cached_property
     def student(self) -> Student:
-        settings = {"device": self.device, "trust_remote_code": self.trust_remote_code, "cache_gb": self.cache_gb}
+        settings = {name: getattr(self, name) for name in ("device", "dtype", "trust_remote_code", "cache_gb")}
         return Student(ModelSettings.parse({"pretrained": self.base, "enable_thinking": False, **settings}))
+
+    def check(self, recipe: Recipe) -> None:
+        for name in recipe.grounding_ids:
+            grounding_named(name)
+        if recipe.batch % self.processes.num_processes:
+            raise BacError(f"a batch of {recipe.batch} cannot be shared by {self.processes.num_processes} processes")
 
     def train(
         self, recipe: Recipe, out: Path, *, overwrite: bool = False, is_one_of_many: bool = False
     ) -> AdapterRecord:
         """Called again, it goes on from the last checkpoint, or returns at once if `out` is what it would write."""
-        groundings = list(map(grounding_named, recipe.grounding_ids))
+        self.check(recipe)
         files = self.shots.manifest.splits[self.split].files  # their names change with the pixels
         data = [self.shots.benchmark_digest, files, self.max_tokens, self.shown.model_dump()]
-        key = digest([self.weights, data, asdict(recipe), self.processes.num_processes])
+        key = digest([self.weights, self.dtype, data, asdict(recipe), self.processes.num_processes])
         if (done := record_in(out)) and not overwrite:
             if done.key != key:
                 raise BacError(f"{out}: holds an adapter of other data or settings. Pass --overwrite to replace it.")
             return done
         staged = StagedFolder(out, replaces=ADAPTER_FILES if done else frozenset())
         with staged if self.processes.is_main_process else nullcontext():
+            checkpoints = staged.path / f"checkpoints-{key[:16]}"
+            if not overwrite and {path.parent for path in staged.path.glob("checkpoints-*/checkpoint-*")} - {
+                checkpoints
+            }:
+                raise BacError(
+                    f"{out}: a run with other settings, data, base weights or number of processes stopped here. "
+                    "Repeat its command to go on, or pass --overwrite to start anew."
+                )
             curriculum = plan(self.shots, self.student, recipe, self.shown, self.max_tokens, self.skip_bad_shots)
             self.tell(_described(curriculum, self.student))
-            checkpoints = staged.path / f"checkpoints-{key[:16]}"
+            if is_one_of_many and recipe.validation_share and not curriculum.validation:
+                raise BacError(f"{self.dataset}: no shot is left for validation")
             trainer = self._fit(recipe, curriculum, checkpoints, out.name, is_one_of_many or recipe.epochs > 1)
-            view, state = ground(curriculum.training[0], groundings[0], self.shown), trainer.state
+            view, state = (
+                ground(curriculum.training[0], grounding_named(recipe.grounding_ids[0]), self.shown),
+                trainer.state,
+            )
             templates = {"caption_template": recipe.targets != "questions", "qa_template": recipe.targets != "captions"}
             record = AdapterRecord(
                 key=key,
@@ -102,7 +125,7 @@ class Session:
                 steps=state.global_step,
                 best_step=state.best_global_step or state.global_step,
                 validation_loss=state.best_metric,
-                history=[{n: v for n, v in entry.items() if n in _LOGGED} for entry in state.log_history[:-1]],
+                history=[_plotted(entry) for entry in state.log_history[:-1]],
                 versions=software_versions(),
             )
             self.processes.wait_for_everyone()  # until all have written their part of the last checkpoint
@@ -136,6 +159,10 @@ class Session:
         finally:
             trainer.schedule.pool.shutdown(cancel_futures=True)
             tuned.unload()
+            if arguments.activation_checkpointing:
+                student.model.activation_checkpointing_disable()
+            if "wandb" in self.report_to:  # else it logs a sweep's next run into this one
+                sys.modules["wandb"].finish()
         return trainer
 
     def tell(self, text: str) -> None:
@@ -144,7 +171,10 @@ class Session:
             self.say(text)
 
 
-_LOGGED = ("step", "loss", "eval_loss", "learning_rate", "grad_norm")
+def _plotted(entry: dict[str, float]) -> dict[str, float]:
+    """JSON has no infinity, which a step that overflows float16 logs."""
+    wanted = ("step", "loss", "eval_loss", "learning_rate", "grad_norm")
+    return {name: entry[name] for name in wanted if name in entry and math.isfinite(entry[name])}
 
 
 def _described(curriculum: Curriculum, student: Student) -> str:

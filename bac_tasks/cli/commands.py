@@ -14,13 +14,16 @@ def add_synth(commands: Commands) -> None:
     parser.add_argument("--test-share", type=float, default=0.25, metavar="SHARE", help="default: %(default)s")
     more = "up to this many questions for each training shot (default and least: %(default)s)"
     parser.add_argument("--train-questions", type=int, default=4, metavar="N", help=more)
+    stills = "an easier set: movements are drawn as signs and no face is missed, so one frame is enough"
+    parser.add_argument("--stills", action="store_true", help=stills)
     parser.set_defaults(run=_synth)
 
 
 def _synth(options: argparse.Namespace) -> None:
     from ..synth import synthesize
 
-    settings = {name: getattr(options, name) for name in ("test_share", "train_questions", "name", "overwrite")}
+    names = ("test_share", "train_questions", "stills", "name", "overwrite")
+    settings = {name: getattr(options, name) for name in names}
     report_dataset(options.out, synthesize(options.out, options.shots, options.seed, **settings))
 
 

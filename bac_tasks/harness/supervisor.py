@@ -17,6 +17,7 @@ from lmms_eval.utils import simple_parse_args_string
 from ..errors import BacError, first_line
 from ..judge import Judge
 from ..judge.runs import judge_tasks
+from ..models.adapter_record import AdapterRecord, record_in
 from ..models.choice import ModelChoice
 from ..runs import CaptionTaskResult, ModelInfo, QaTaskResult, Run, TaskResult
 from ..runs.summary import row_name, summarize
@@ -107,9 +108,9 @@ def evaluate(harness_evaluate: Callable[..., Any], options: dict[str, Any], task
             if results is None:  # not the first rank
                 return None
             run.end({name: task.result() for name, task in tasks.items()})
-            if isinstance(backend, BacBackend) and backend.trained:
+            if trained := _training_record(backend, run.model):
                 for result in run.tasks.values():
-                    result.training_marks = training_marks(backend.trained, backend.facts, result)
+                    result.training_marks = training_marks(trained, run.model.loaded, result)
             recording.save()
             if judge:  # the captions are on disk by now, so `bac judge` can take over if this fails
                 captions = {
@@ -131,6 +132,14 @@ def evaluate(harness_evaluate: Callable[..., Any], options: dict[str, Any], task
             else:
                 ending.run_ended(summarize(run, recording.path), complete=run.complete)
             return results
+
+
+def _training_record(backend: Any, model: ModelInfo) -> AdapterRecord | None:
+    """A stock backend, such as vLLM's, may have been given the folder of a merged adapter."""
+    if isinstance(backend, BacBackend):
+        return backend.trained
+    folders = (value for value in model.arguments.values() if isinstance(value, str) and 0 < len(value) < 250)
+    return next(filter(None, map(record_in, folders)), None)
 
 
 def _plot_confidence(run: Run, record: Path) -> None:

@@ -8,7 +8,7 @@ import torch
 from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from ..errors import BacError, first_line
-from .adapter_record import AdapterRecord, record_in
+from .adapter_record import RECORD_FILE, AdapterRecord, record_in
 from .devices import choose_device, choose_dtype
 from .settings import ModelSettings
 from .weights import Weights, locate
@@ -26,14 +26,13 @@ def load_model(settings: ModelSettings) -> LoadedModel:
     spread = settings.device_map in ("auto", "balanced", "balanced_low_0", "sequential")
     device = choose_device(settings.device if spread else settings.device_map or settings.device)
     dtype = choose_dtype(settings.dtype, device)
-    adapter = None
+    adapter = trained = None
     if settings.adapter:  # fetched here because peft, offline, cannot find a repository's subfolder
         adapter = locate(settings.adapter, settings.adapter_revision, "adapter_config.json", fetch="*adapter*")
-        settings = settings.model_copy(
-            update={"pretrained": settings.pretrained or _base_of(adapter, settings.adapter)}
-        )
+        trained = record_in(adapter.source)
+        if not settings.pretrained:
+            settings = _with_base(settings, adapter, trained)
     base = locate(settings.pretrained, settings.revision, "config.json")
-    trained = record_in(adapter.source if adapter else base.source)
     where = {
         "revision": settings.revision,
         "subfolder": base.subfolder,
@@ -57,6 +56,8 @@ def load_model(settings: ModelSettings) -> LoadedModel:
         raise BacError(f"{settings.pretrained}: lacks {len(missing)} weights, such as {missing[0]}")
     if not getattr(processor, "chat_template", None):
         raise BacError(f"{settings.pretrained}: has no processor with a chat template")
+    if not trained and getattr(model.config, "bac_trained", False):  # a merged adapter
+        trained = record_in(locate(settings.pretrained, settings.revision, RECORD_FILE, RECORD_FILE).source)
     changes_tower = False
     if adapter:
         model, changes_tower = _with_adapter(model, adapter, settings)
@@ -73,16 +74,18 @@ def load_model(settings: ModelSettings) -> LoadedModel:
     return LoadedModel(model.eval(), processor, facts, tower, trained)
 
 
-def _base_of(adapter: Weights, name: str) -> str:
-    record = record_in(adapter.source)
+def _with_base(settings: ModelSettings, adapter: Weights, trained: AdapterRecord | None) -> ModelSettings:
+    """The base that the adapter names, at the commit that it was trained on."""
     try:
         config = json.loads(Path(adapter.source, "adapter_config.json").read_bytes())
-        base = record.base if record else config["base_model_name_or_path"]
+        base = trained.base if trained else config["base_model_name_or_path"]
     except (ValueError, KeyError, TypeError):
         base = None
     if not isinstance(base, str) or not base or (base.startswith("/") and not Path(base).is_dir()):
-        raise BacError(f"{name}: its base{f', {base},' if base else ''} cannot be found. Name it with pretrained=ID.")
-    return base
+        named = f", {base}," if base else ""
+        raise BacError(f"{settings.adapter}: its base{named} cannot be found. Name it with pretrained=ID.")
+    commit = trained.base_weights.partition("@")[2].partition("/")[0] if trained else ""
+    return settings.model_copy(update={"pretrained": base, "revision": settings.revision or commit or None})
 
 
 def check_loadable(name: str) -> None:

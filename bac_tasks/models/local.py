@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,13 +51,14 @@ class LocalModel:
         trial = SharedPath(self.model, inputs, batch_size, FeatureCache("none", 0))
         obstacle = why_not_shared(self.model, vocabulary, trial, plain)
         self.is_shared = not obstacle
-        self.features = FeatureCache(digest([tower, software_versions()]), budget * self.is_shared)
+        code = digest_files([*Path(__file__).parent.glob("*.py"), Path(reasoning.__file__)])
+        software = [software_versions(), version("torchvision"), code]
+        self.features = FeatureCache(digest([tower, software]), budget * self.is_shared)
         if obstacle:
             _log.warning("BAC: %s takes the plain path, one call a question, because %s", settings.pretrained, obstacle)
         self._path = plain if obstacle else SharedPath(self.model, inputs, batch_size, self.features)
         self.facts["path"] = f"plain: {obstacle}" if obstacle else "shared"
-        code = digest_files([*Path(__file__).parent.glob("*.py"), Path(reasoning.__file__)])
-        self._store = ReplyStore(cache_folder() / "replies" / digest([self.facts, software_versions(), code])[:32])
+        self._store = ReplyStore(cache_folder() / "replies" / digest([self.facts, software])[:32])
         self.reused = 0
         self.observer: LogitsObserver | None = None  # sees the logits of every token that is generated
 

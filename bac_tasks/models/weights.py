@@ -8,7 +8,7 @@ from huggingface_hub import hf_hub_download, snapshot_download
 from ..errors import BacError, first_line
 from ..storage import digest_files
 
-_MODEL_FILES = {".safetensors", ".bin", ".json", ".jinja", ".model", ".tiktoken", ".txt", ".py"}
+MODEL_FILES = {".safetensors", ".bin", ".json", ".jinja", ".model", ".tiktoken", ".txt", ".py"}
 
 
 class Weights(NamedTuple):
@@ -45,4 +45,4 @@ def locate(name: str, revision: str | None, config_file: str, fetch: str | None 
 
 
 def folder_digest(folder: Path) -> str:
-    return digest_files(path for path in folder.iterdir() if path.suffix in _MODEL_FILES and path.is_file())
+    return digest_files(path for path in folder.iterdir() if path.suffix in MODEL_FILES and path.is_file())

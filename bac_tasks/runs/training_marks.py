@@ -10,15 +10,21 @@ def training_marks(trained: AdapterRecord, loaded: dict[str, Any], result: TaskR
     marks = []
     if seen := {each.movie for each in result.results} & set(trained.data.movies):
         marks.append(f"TRAINED ON {len(seen)} of its movies")
-    if loaded["adapter"] and loaded["weights"] != trained.base_weights:
+    if loaded.get("adapter") and loaded["weights"] != trained.base_weights:
         marks.append("trained on other base weights")
     differs = {name for name, value in result.protocol.items() if trained.protocol.get(name, value) != value}
     others = {
-        "prompt": any(name.endswith("_template") for name in differs),
+        "prompt": bool(differs & trained.prompt_digests.keys()) or _has_other_words(trained, result),
         "frame count": "frames" in differs,
-        "frame size": bool({"min_pixels", "max_pixels"} & differs),
+        "frame size": bool({"min_pixels", "max_pixels"} & differs or loaded.get("tile")),
         "grounding": result.grounding not in trained.groundings,
     }
     if names := [name for name, is_other in others.items() if is_other]:
         marks.append(f"trained under another {' and '.join(names)}")
     return marks
+
+
+def _has_other_words(trained: AdapterRecord, result: TaskResult) -> bool:
+    """The words that describe a grounding are BAC's own, and may change with its version."""
+    digests = [digest for template, digest in trained.prompt_digests.items() if template in result.protocol]
+    return result.grounding == trained.groundings[0] and any(digest != result.prompt_digest for digest in digests)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from random import Random
 
@@ -34,6 +34,7 @@ def synthesize(
     *,
     test_share: float = 0.25,
     train_questions: int = _QUESTIONS,
+    stills: bool = False,
     name: str | None = None,
     overwrite: bool = False,
 ) -> Manifest:
@@ -46,19 +47,21 @@ def synthesize(
         def rows(split: str, movie: int, numbers: range) -> Iterator[tuple[Shot, list[bytes]]]:
             cores = usable_cores()
             questions = train_questions if split == "train" else _QUESTIONS
-            yield from map_ahead(lambda at: draw_shot(seed, split, movie, at, questions), numbers, cores, 2 * cores)
+            draw = partial(draw_shot, seed, split, movie, questions=questions, stills=stills)
+            yield from map_ahead(draw, numbers, cores, 2 * cores)
 
         for split, count in (("test", in_test), ("train", shots - in_test)):
             movies = min(count, max(3, round(count / _SHOTS_PER_MOVIE)))
             for movie in range(movies):
                 numbers = range(movie * count // movies, (movie + 1) * count // movies)
-                recipe = [_drawing_code(), seed, movie, numbers.start, numbers.stop, train_questions]
+                recipe = [_drawing_code(), seed, movie, numbers.start, numbers.stop, train_questions, stills]
                 writer.add(split, recipe, rows(split, movie, numbers))
                 progress.update(len(numbers))
-        description = f"Cartoon shots with exact answers, drawn by BAC {__version__} from seed {seed}."
+        kind = "stills" if stills else "shots"
+        description = f"Cartoon {kind} with exact answers, drawn by BAC {__version__} from seed {seed}."
         terms = "Nothing in it is real footage or a real person."
         provenance = Provenance(source="synthetic", description=description, terms=terms, shareable=True)
-        return writer.finish(name or f"synth-{shots}-seed{seed}", provenance)
+        return writer.finish(name or f"synth-{'stills-' * stills}{shots}-seed{seed}", provenance)
 
 
 def demo_folder() -> Path:
@@ -73,19 +76,19 @@ def demo_folder() -> Path:
 
 
 def draw_shot(
-    seed: int, split: str, movie_number: int, number: int, questions: int = _QUESTIONS
+    seed: int, split: str, movie_number: int, number: int, questions: int = _QUESTIONS, stills: bool = False
 ) -> tuple[Shot, list[bytes]]:
     """The `number`th shot of a split. It depends on nothing but the arguments."""
-    shot, scene = invent_shot(seed, split, movie_number, number)
+    shot, scene = invent_shot(seed, split, movie_number, number, stills)
     shot = shot.model_copy(update={"questions": more_questions(Random(shot.id), scene, shot.questions, questions)})
     return shot, [encode_frame(paint_frame(scene, frame)) for frame in range(FRAMES)]
 
 
-def invent_shot(seed: int, split: str, movie_number: int, number: int) -> tuple[Shot, Scene]:
+def invent_shot(seed: int, split: str, movie_number: int, number: int, stills: bool = False) -> tuple[Shot, Scene]:
     title = f"seed{seed}_{split}_{movie_number:03}"
     movie = invent_movie(Random(title), title, movie_number)
     random = Random(f"{title}/{number}")
-    scene = stage_scene(random, movie)
+    scene = stage_scene(random, movie, stills)
     # Steps of the golden ratio keep even a small set close to the share, which tossing a coin would not.
     offset = Random(f"{seed}/{split}").random()
     steps = range(number * _QUESTIONS, (number + 1) * _QUESTIONS)

@@ -1,5 +1,6 @@
 """Paints a scene's frames."""
 
+import cmath
 import math
 from collections.abc import Sequence
 
@@ -22,6 +23,16 @@ _FREE_ARM = {
     "arm out": [(-1.0, 1.3), (-1.6, 1.3)],
     "hand on head": [(-1.1, 0.45), (-0.3, -0.08)],
     "legs apart": [(-0.68, 2.0), (-0.7, 2.7)],
+}
+
+_ARROW = [(0.75, 0), (0.1, 0.55), (0.1, 0.22), (-0.7, 0.22), (-0.7, -0.22), (0.1, -0.22), (0.1, -0.55)]
+# In stills, a movement is an arrow: its direction in degrees, and its colour.
+_MOVEMENT_SIGNS = {
+    "moves right": (0, "#ffffff"),
+    "moves left": (180, "#111111"),
+    "jumps": (-90, "#ffd400"),
+    "comes closer": (90, "#ff7ad9"),
+    "moves away": (-45, "#7fe9ff"),
 }
 
 
@@ -81,14 +92,24 @@ def paint_frame(scene: Scene, frame: int) -> Image.Image:
         _paint_body(pen, figure)
         _paint_head(pen, figure)
         _paint_object(pen, figure.holds)
+        if scene.is_still and figure.action in _MOVEMENT_SIGNS:
+            degrees, colour = _MOVEMENT_SIGNS[figure.action]
+            turned = (complex(*corner) * cmath.rect(1, math.radians(degrees)) for corner in _ARROW)
+            pen.shape([(corner.real, 3.7 + corner.imag) for corner in turned], colour)
     if scene.rope:
         left, right = (pens[figure] for figure in scene.rope)
         ends = [left.at(-0.5, 2.7), left.at(0.5, 2.7), right.at(-0.5, 2.7), right.at(0.5, 2.7)]
         draw.line(ends, "#7a4a1c", max(3, image.height // 110))
     (x1, y1), (x2, y2) = (pens[figure].at(0, 1.9) for figure in scene.throw)
-    flown = frame / (FRAMES - 1)
-    height = y1 + (y2 - y1) * flown - 0.36 * image.height * math.sqrt(4 * flown * (1 - flown))
-    draw.circle((x1 + (x2 - x1) * flown, height), 0.028 * image.height, "#ff8fc7", _INK, 2)
+
+    def ball(flown: float, radius: float) -> None:
+        height = y1 + (y2 - y1) * flown - 0.36 * image.height * math.sqrt(4 * flown * (1 - flown))
+        draw.circle((x1 + (x2 - x1) * flown, height), radius * image.height, "#ff8fc7", _INK, 2)
+
+    if scene.is_still:  # the ball has arrived, and left a trail
+        for step in range(23):
+            ball((1 - math.cos(math.pi * step / 28)) / 2, 0.012)
+    ball(1 if scene.is_still else frame / (FRAMES - 1), 0.028)
     return image
 
 

@@ -69,6 +69,7 @@ class Scene:
     throw: tuple[Figure, Figure]  # who throws the ball, and who catches it
     rope: tuple[Figure, Figure] | None  # neighbours who are tied together
     listed: tuple[Figure, ...]  # the labelled figures, in the order of their boxes
+    is_still: bool  # any one frame shows all that is asked
 
 
 def invent_movie(random: Random, name: str, number: int) -> Movie:
@@ -77,7 +78,7 @@ def invent_movie(random: Random, name: str, number: int) -> Movie:
     return Movie(name, _FRAME_SIZES[number % len(_FRAME_SIZES)], cast)
 
 
-def stage_scene(random: Random, movie: Movie) -> Scene:
+def stage_scene(random: Random, movie: Movie, is_still: bool) -> Scene:
     labelled, extras = random.choice(_LABELLED_AND_NOT)
     characters = random.sample(movie.cast, labelled) + [_invent_character(random, None) for _ in range(extras)]
     random.shuffle(characters)
@@ -96,7 +97,7 @@ def stage_scene(random: Random, movie: Movie) -> Scene:
             action=actions[lane],
             x=0.04 + 0.92 * (lane + 0.5 + random.uniform(-0.04, 0.04)) / count,
             face_height=distance * random.uniform(0.85, 1.1),
-            boxed=_detections(random) if character.name else frozenset(),
+            boxed=_detections(random, is_still) if character.name else frozenset(),
         )
         for lane, character in enumerate(characters)
     )
@@ -111,6 +112,7 @@ def stage_scene(random: Random, movie: Movie) -> Scene:
         throw=(thrower, catcher),
         rope=(figures[tied], figures[tied + 1]) if random.random() < 0.6 else None,
         listed=tuple(random.sample(named, len(named))),
+        is_still=is_still,
     )
 
 
@@ -118,9 +120,9 @@ def _invent_character(random: Random, name: str | None) -> Character:
     return Character(name, random.choice(_SKINS), random.choice(_HAIRS), random.random() < 0.5)
 
 
-def _detections(random: Random) -> frozenset[int]:
-    missed = random.choice((0, 0, 1, 2, 3))
-    return frozenset(random.sample(range(FRAMES), FRAMES - missed))
+def _detections(random: Random, misses_none: bool) -> frozenset[int]:
+    found = random.sample(range(FRAMES), FRAMES - random.choice((0, 0, 1, 2, 3)))
+    return frozenset(range(FRAMES) if misses_none else found)
 
 
 def _tint(random: Random, low: int, high: int) -> Colour:

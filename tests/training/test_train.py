@@ -3,6 +3,7 @@ import socket
 from functools import partial
 from pathlib import Path
 
+import peft
 import pytest
 import torch
 import transformers as hf
@@ -24,6 +25,7 @@ from bac_training.sweep import read_settings, run_sweep
 from bac_training.train import Session
 from tests.support.harness import command, evaluate, run
 from tests.support.plain import plain_example, plain_trainer
+from tests.support.server import serving
 from tests.support.shots import PROVENANCE, box, make_shot, plain_frames
 
 SMALL = Protocol(max_pixels=16384, frames=2)
@@ -93,10 +95,61 @@ def test_a_resumed_run_equals_an_unbroken_one(tiny, drawn, monkeypatch):
         patch.setattr(loop.LessonTrainer, "compute_loss", stopping)
         Session(drawn, tiny("qwen3_vl"), SMALL).train(recipe, Path("broken"))
     (checkpoints,) = Path(".broken.partial").glob("checkpoints-*")
+    with pytest.raises(BacError, match="a run with other settings"):
+        Session(drawn, tiny("qwen3_vl"), SMALL).train(Recipe(), Path("broken"))
     (checkpoints / "checkpoint-5").mkdir()  # as a kill leaves one
     assert Session(drawn, tiny("qwen3_vl"), SMALL, say=said.append).train(recipe, Path("broken")) == whole
     assert said[-1] == "Going on from step 4"
     torch.testing.assert_close(weights("broken"), weights("whole"), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("family", ["qwen3_vl", "gemma3"])
+def test_activation_checkpointing_changes_nothing_and_leaves_the_tower_out_of_the_graph(
+    family, tiny, drawn, monkeypatch
+):
+    session, recipe = Session(drawn, tiny(family), SMALL), Recipe(batch=1, learning_rate=1e-2, targets="both", checks=1)
+    session.train(recipe, Path("usual"))
+    monkeypatch.setattr(
+        loop, "TrainingArguments", lambda **given: hf.TrainingArguments(**given | {"activation_checkpointing": True})
+    )
+    in_graph, calls = [], []
+    tower = session.student.model.get_encoder(modality="image")
+    tower.register_forward_hook(lambda _, given, output: in_graph.append(output[0].requires_grad))
+    session.student.language_model.layers[0].mlp.register_forward_pre_hook(
+        lambda layer, _: calls.append(layer.training)
+    )
+    for name in ("first", "second"):
+        session.train(recipe, Path(name))
+        torch.testing.assert_close(weights(name), weights("usual"))
+    assert in_graph and not any(in_graph)
+    assert calls.count(True) == 4 * calls.count(False)  # two shots to validation's one, and each of them twice
+
+
+def test_a_merged_model_has_the_adapters_weights_at_its_bases_precision_and_stays_marked(tiny, drawn, monkeypatch):
+    shutil.copytree(tiny("smolvlm"), "base")
+    hf.AutoModelForImageTextToText.from_pretrained("base", dtype=torch.bfloat16).save_pretrained("base")
+    arguments = ["train", str(drawn), "--base", "base", "--out", "adapter", *FLAGS, "--merge"]
+    assert main(arguments) == main([*arguments, "--rank", "2", "--overwrite"]) == 0
+    merged, base = (hf.AutoModelForImageTextToText.from_pretrained(name) for name in ("adapter-merged", "base"))
+    expected = load_model(ModelSettings(adapter="adapter")).model.bfloat16().state_dict()
+    torch.testing.assert_close(merged.state_dict(), expected, rtol=0, atol=0)
+    assert not all(torch.equal(weight, expected[name]) for name, weight in base.state_dict().items())
+    monkeypatch.setenv("BAC_DATA", str(drawn))
+    with serving(lambda prompt: "P1") as server:
+        _, record = evaluate("openai", server.model_args().replace("scripted", "adapter-merged"))
+    assert record.tasks["bac_qa"].training_marks == ["trained under another frame count and frame size"]
+
+
+def test_adapters_share_encoded_frames_unless_they_change_the_tower(tiny):
+    for name, part in (("text", "text_model"), ("vision", "vision_model")):
+        config = peft.LoraConfig(r=2, target_modules=rf".*{part}.*q_proj")
+        peft.get_peft_model(hf.AutoModelForImageTextToText.from_pretrained(tiny("smolvlm")), config).save_pretrained(
+            name
+        )
+    towers = [
+        load_model(ModelSettings(pretrained=tiny("smolvlm"), adapter=name)).tower for name in (None, "text", "vision")
+    ]
+    assert towers[0] == towers[1] != towers[2]
 
 
 def test_the_checkpoint_with_the_lowest_validation_loss_is_kept(tiny):
@@ -114,7 +167,18 @@ def test_the_checkpoint_with_the_lowest_validation_loss_is_kept(tiny):
 
 
 def test_an_adapter_is_a_model_and_its_results_say_what_differs(tiny, drawn, monkeypatch, capsys):
-    arguments = ["train", str(drawn), "--base", tiny("qwen3_vl"), "--out", "adapter", *FLAGS, "--merge"]
+    arguments = [
+        "train",
+        str(drawn),
+        "--base",
+        tiny("qwen3_vl"),
+        "--out",
+        "adapter",
+        *FLAGS,
+        "--merge",
+        "--targets",
+        "both",
+    ]
     assert main(arguments) == 0
     assert {path.name for path in Path("adapter").iterdir()} == {
         *("adapter_config.json", "adapter_model.safetensors", "bac_adapter.json"),

@@ -14,7 +14,7 @@ def add_synth(commands: Commands) -> None:
     parser.add_argument("--test-share", type=float, default=0.25, metavar="SHARE", help="default: %(default)s")
     more = "up to this many questions for each training shot (default and least: %(default)s)"
     parser.add_argument("--train-questions", type=int, default=4, metavar="N", help=more)
-    stills = "an easier set: movements are drawn as signs and no face is missed, so one frame is enough"
+    stills = "an easier set, in which one frame is enough: movements are written on signs, and no face is missed"
     parser.add_argument("--stills", action="store_true", help=stills)
     parser.set_defaults(run=_synth)
 

@@ -3,7 +3,6 @@
 lmms-eval logs an exception and exits 0, and has no notion of a failed request or of our standard errors.
 """
 
-import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Set
@@ -22,6 +21,7 @@ from ..models.choice import ModelChoice
 from ..runs import CaptionTaskResult, ModelInfo, QaTaskResult, Run, TaskResult
 from ..runs.summary import row_name, summarize
 from ..runs.training_marks import training_marks
+from ..scoring.scales import direction
 from ..secrets import Secrets
 from . import ending
 from .backend import BacBackend
@@ -29,9 +29,6 @@ from .environment import chosen_inputs
 from .ranks import rank
 from .router import Router
 from .task import BacTask
-
-_LOWER_IS_BETTER = re.compile("empty|invalid|invented|hallucination|over_assignment|calibration_error|brier")
-_NO_DIRECTION = re.compile("spearman|skipped|confidence|blind")
 
 
 class _Recording:
@@ -161,8 +158,7 @@ def _fill_in(results: dict[str, Any], name: str, task: BacTask, result: TaskResu
         row[f"{metric}_stderr,none"] = "N/A" if estimate.stderr is None else estimate.stderr
     row |= {f"{start}_scored,none": len(result.results) - result.failed, f"{start}_failed,none": result.failed}
     results["results"][name] = row
-    directed = (metric for metric in result.metrics if not _NO_DIRECTION.search(metric))
-    results["higher_is_better"][name] = {metric: not _LOWER_IS_BETTER.search(metric) for metric in directed}
+    results["higher_is_better"][name] = {metric: direction(metric) > 0 for metric in result.metrics if direction(metric)}
     final = dict(zip(sorted(task.replies), result.results, strict=True))
     for sample in results.get("samples", {}).get(name, ()):
         sample.update(task.logged(final[sample["doc_id"]]))

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from ..errors import BacError
 from ..runs import CaptionTaskResult, Run
+from ..runs.record import dataset_of
 from ..scoring.captions import judged_metrics
-from ..shots import ShotDataset, open_dataset
+from ..shots import ShotDataset
 from .judge import Judge
 
 
@@ -31,16 +32,7 @@ def stored_captions(run: Run, data: str | Path | None = None) -> tuple[ShotDatas
         tasks.setdefault("bac_caption", text_only.model_copy(update={"planned": text_only.dataset.shots}))
     if not tasks:
         raise BacError(f"the run {run.id} has no captions")
-    wanted = next(iter(tasks.values())).dataset
-    try:
-        dataset = open_dataset(data or wanted.location, wanted.split)
-    except BacError as error:
-        raise BacError(f"{error}. Say where the dataset {wanted.name} is with --data.") from error
-    if dataset.benchmark_digest != wanted.digest:
-        raise BacError(
-            f"{dataset.folder}: is not the dataset {wanted.name} {wanted.digest[:8]} that the captions are of"
-        )
-    return dataset, tasks
+    return dataset_of(next(iter(tasks.values())).dataset, data), tasks
 
 
 def judge_run(judge: Judge, run: Run, data: str | Path | None = None) -> Run:

@@ -13,7 +13,7 @@ from ..scoring import Estimate, QuestionResult
 from ..scoring.captions import CaptionResult
 from ..scoring.confidence import Tradeoff
 from ..scoring.probes import ProbeResult
-from ..shots import Provenance, ShotDataset
+from ..shots import Provenance, ShotDataset, open_dataset
 from ..storage import atomic_write, read_versioned
 from ..versions import software_versions
 
@@ -46,6 +46,17 @@ class DatasetInfo(BaseModel):
             split_by=dataset.manifest.build.split_by if dataset.manifest.build else None,
             location=str(dataset.folder.absolute()),
         )
+
+
+def dataset_of(wanted: DatasetInfo, data: str | Path | None = None) -> ShotDataset:
+    """The dataset that a run was on: at `data`, or where it was then."""
+    try:
+        dataset = open_dataset(data or wanted.location, wanted.split)
+    except BacError as error:
+        raise BacError(f"{error}. Say where the dataset {wanted.name} is with --data.") from error
+    if dataset.benchmark_digest != wanted.digest:
+        raise BacError(f"{dataset.folder}: is not the dataset {wanted.name} {wanted.digest[:8]} that the run was on")
+    return dataset
 
 
 class ModelInfo(BaseModel):

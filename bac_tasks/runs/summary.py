@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..scoring import Estimate
+from ..scoring.scales import heading
 from .record import CaptionTaskResult, Run, TaskResult
 
 # For each kind of task: what it counts, and its headline metrics without their common start.
@@ -18,7 +19,6 @@ _TABLES = {
     "caption": ("Captions", "caption_", ["overall", "identity", "hallucination", "empty"]),
     "caption_text": ("Captions", "caption_", ["label_coverage", "invented_labels", "bleu4", "rouge_l", "cider"]),
 }
-_HEADINGS = {"unid": "UNID", "bleu4": "BLEU-4", "rouge_l": "ROUGE-L", "cider": "CIDEr"}
 
 
 def row_name(task: str, result: TaskResult) -> str:
@@ -57,7 +57,7 @@ def summarize(run: Run, path: Path) -> str:
             for task, result in sorted(run.tasks.items())
             if result.kind == kind
         ]
-        headings = [_HEADINGS.get(metric, metric.replace("_", " ").capitalize()) for metric in metrics]
+        headings = [heading(start + metric) for metric in metrics]
         lines += [table(["Task (dataset)", unit, *headings], rows), ""] if rows else []
     lines.append("± is one standard error, clustered by shot.")
     results = [result for task in run.tasks.values() for result in task.results]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 from pydantic import BaseModel
 
 from ..grounding import GroundedShot
@@ -11,7 +12,8 @@ from ..models.interface import Reply
 from ..reasoning import without_thoughts
 from .json_reply import json_object_in
 from .overlap import text_overlap
-from .statistics import Estimate, mean, named_partial
+from .scales import column_means
+from .statistics import Estimate, estimates, named_partial
 from .tokens import tokenize
 
 LONGEST_CAPTION = 64  # Treebank tokens, which are the same for every model
@@ -102,10 +104,7 @@ def is_one_sentence(caption: str) -> bool:
     return bool(tokenize(caption)) and not _NEXT_SENTENCE.search(plain)
 
 
-def with_text_metrics(results: Sequence[CaptionResult]) -> tuple[list[CaptionResult], dict[str, Estimate]]:
-    """The results with their own overlap scores, and the metrics that need no judge. Each needs a `reference`."""
-    scored = [result for result in results if not result.failure]
-    shots = [result.shot for result in scored]
+def text_columns(scored: Sequence[CaptionResult]) -> dict[str, np.ndarray]:
     pairs = [(set(labels_in(result.labelled)), set(labels_in(result.reference or ""))) for result in scored]
     short = [not result.clipped and 0 < len(tokenize(result.labelled)) <= LONGEST_CAPTION for result in scored]
     shares: dict[str, Sequence[float]] = {
@@ -115,7 +114,14 @@ def with_text_metrics(results: Sequence[CaptionResult]) -> tuple[list[CaptionRes
         "caption_one_sentence": [is_one_sentence(result.labelled) for result in scored],
         "caption_within_length": short,
     }
-    metrics = {name: mean(values, shots).scaled(100) for name, values in shares.items()}
+    return {name: np.array(values, float) for name, values in shares.items()}
+
+
+def with_text_metrics(results: Sequence[CaptionResult]) -> tuple[list[CaptionResult], dict[str, Estimate]]:
+    """The results with their own overlap scores, and the metrics that need no judge. Each needs a `reference`."""
+    scored = [result for result in results if not result.failure]
+    shots = [result.shot for result in scored]
+    metrics = estimates(column_means(text_columns(scored)), shots)
     overlaps = text_overlap([result.labelled for result in scored], [result.reference or "" for result in scored])
     metrics |= {f"caption_{name}": overlap.corpus for name, overlap in overlaps.items()}
     own = {shot: {name: overlap.each[at] for name, overlap in overlaps.items()} for at, shot in enumerate(shots)}
@@ -123,15 +129,18 @@ def with_text_metrics(results: Sequence[CaptionResult]) -> tuple[list[CaptionRes
     return updated, named_partial(metrics, len(scored) < len(results))
 
 
+def judged_columns(results: Sequence[CaptionResult]) -> dict[str, np.ndarray]:
+    verdicts = [result.verdict for result in results if result.verdict]
+    return {
+        "caption_overall": np.array([verdict.score for verdict in verdicts], float),
+        "caption_identity": np.array([verdict.identity for verdict in verdicts], float),
+        "caption_hallucination": np.array([verdict.hallucination for verdict in verdicts], float),
+        # Saying nothing is the easy way to make nothing up.
+        "caption_empty": np.array([not result.labelled for result in results if result.verdict], float),
+    }
+
+
 def judged_metrics(results: Sequence[CaptionResult]) -> dict[str, Estimate]:
     """The paper's three: a mean score from 0 to 10, and two percentages of shots."""
-    verdicts = [result.verdict for result in results if result.verdict]
-    shots = range(len(verdicts))
-    metrics = {
-        "caption_overall": mean([verdict.score for verdict in verdicts], shots),
-        "caption_identity": mean([verdict.identity for verdict in verdicts], shots).scaled(100),
-        "caption_hallucination": mean([verdict.hallucination for verdict in verdicts], shots).scaled(100),
-        # Saying nothing is the easy way to make nothing up.
-        "caption_empty": mean([not result.labelled for result in results if result.verdict], shots).scaled(100),
-    }
-    return named_partial(metrics, len(verdicts) < len(results))
+    shots = [result.shot for result in results if result.verdict]
+    return named_partial(estimates(column_means(judged_columns(results)), shots), len(shots) < len(results))

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..shots import UNIDENTIFIED
 from .qa import QuestionResult
-from .statistics import Estimate, mean
+from .scales import column_means
+from .statistics import Estimate, estimates
 
 _BINS = 10
 
@@ -54,16 +55,19 @@ def tradeoff(results: Sequence[QuestionResult]) -> list[Tradeoff]:
     return [Tradeoff(*map(float, point)) for point in points]
 
 
+def confidence_columns(results: Sequence[QuestionResult]) -> dict[str, np.ndarray]:
+    squared = [sum((p - (choice == r.gold)) ** 2 for choice, p in r.probabilities.items()) for r in results]
+    return {"qa_confidence": np.array([max(r.probabilities.values()) for r in results]), "qa_brier": np.array(squared)}
+
+
 def confidence_metrics(results: Sequence[QuestionResult]) -> dict[str, Estimate]:
     """Of results that all have probabilities."""
     shots, count = [result.shot for result in results], len(results)
     error = sum(abs(group.confidence - group.accuracy) * group.questions for group in reliability(results)) / count
-    squared = [sum((p - (choice == r.gold)) ** 2 for choice, p in r.probabilities.items()) for r in results]
     curve = tradeoff(results)
     area = float(np.trapezoid([p.unid for p in curve], [p.named for p in curve]) / 100) if curve else None
     return {
-        "qa_confidence": mean([max(result.probabilities.values()) for result in results], shots).scaled(100),
+        **estimates(column_means(confidence_columns(results)), shots),
         "qa_calibration_error": Estimate(value=error, stderr=None, count=count),
-        "qa_brier": mean(squared, shots),
         "qa_tradeoff_area": Estimate(value=area, stderr=None, count=count),
     }

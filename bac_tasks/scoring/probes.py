@@ -1,8 +1,9 @@
 """Asks a question again under changed labels, or without the frames, to see what the answer rests on."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from random import Random
+
+import numpy as np
 
 from ..grounding import GroundedShot
 from ..models.interface import Reply
@@ -10,7 +11,8 @@ from ..reasoning import without_thoughts
 from ..shots import UNIDENTIFIED, Question
 from .captions import labels_in
 from .qa import QuestionResult, score_question
-from .statistics import Estimate, mean, named_partial
+from .scales import column_means
+from .statistics import Estimate, estimates, mean, named_partial
 
 
 class ProbeResult(QuestionResult, frozen=True):
@@ -53,40 +55,47 @@ def _undefined(view: GroundedShot, question: Question) -> list[str]:
 
 def probe_metrics(results: Sequence[ProbeResult]) -> dict[str, Estimate]:
     """Percentages with errors clustered by shot, and counts of the probes that were undefined."""
-    questions: dict[tuple[str, str], dict[str, ProbeResult]] = defaultdict(dict)
-    for result in results:
-        questions[result.shot, result.question][result.probe] = result
+    originals, columns = probe_columns(results)
+    answered = [result for result in results if not result.failure]
+    metrics = estimates(column_means(columns), [result.shot for result in originals])
+    metrics["probe_invalid"] = mean([r.outcome == "invalid" for r in answered], [r.shot for r in answered]).scaled(100)
+    metrics = named_partial(metrics, len(answered) < len(results))
+    questions = len({(result.shot, result.question) for result in results})
+    for kind in ("permuted", "removed"):
+        skipped = sum(kind in result.undefined for result in results)
+        metrics[f"probe_skipped_{kind}"] = Estimate(value=skipped, stderr=None, count=questions)
+    return metrics
 
-    def pairs(kind: str) -> list[tuple[ProbeResult, ProbeResult]]:
-        both = [(asked["original"], asked[kind]) for asked in questions.values() if {"original", kind} <= asked.keys()]
-        return [pair for pair in both if not any(result.failure for result in pair)]
 
-    def share(values: Sequence[tuple[ProbeResult, float]]) -> Estimate:
-        return mean([value for _, value in values], [result.shot for result, _ in values]).scaled(100)
+def probe_columns(results: Sequence[ProbeResult]) -> tuple[list[ProbeResult], dict[str, np.ndarray]]:
+    """The original questions that were answered, and what each adds to each metric."""
+    answered = {(result.shot, result.question, result.probe): result for result in results if not result.failure}
+    originals = [result for result in answered.values() if result.probe == "original"]
+
+    def column(kind: str, value: Callable[[ProbeResult, ProbeResult], float | None]) -> np.ndarray:
+        pairs = ((old, answered.get((old.shot, old.question, kind))) for old in originals)
+        return np.array([value(old, new) if new else None for old, new in pairs], float)
 
     def right(result: ProbeResult) -> bool:
         return result.outcome == "right"
+
+    def follows(old: ProbeResult, new: ProbeResult) -> bool | None:
+        return None if old.gold == UNIDENTIFIED else right(old) and right(new)
 
     def names_someone(result: ProbeResult) -> bool:
         """Even with a label that the shot no longer has, which is an invalid reply."""
         return result.answer != UNIDENTIFIED and bool(result.answer or labels_in(without_thoughts(result.reply)))
 
-    permuted, removed, blind = pairs("permuted"), pairs("removed"), pairs("blind")
-    with_labels, without = ([new for _, new in removed if bool(new.labels) == some] for some in (True, False))
-    metrics = {
-        "probe_original": share([(old, right(old)) for old, _ in blind]),
-        "probe_blind": share([(new, right(new)) for _, new in blind]),
-        "probe_gain_from_seeing": share([(old, right(old) - right(new)) for old, new in blind]),
-        "probe_permuted": share([(new, right(new)) for _, new in permuted]),
-        "probe_consistency": share([(new, bool(new.person) and new.person == old.person) for old, new in permuted]),
-        "probe_follows": share([(new, right(old) and right(new)) for old, new in permuted if old.gold != UNIDENTIFIED]),
-        "probe_removed": share([(new, right(new)) for new in with_labels]),
-        "probe_over_assignment": share([(new, names_someone(new)) for new in with_labels]),
-        "probe_removed_last_label": share([(new, right(new)) for new in without if not new.probabilities]),
-        "probe_invalid": share([(r, r.outcome == "invalid") for r in results if not r.failure]),
+    return originals, {
+        "probe_original": column("blind", lambda old, new: right(old)),
+        "probe_blind": column("blind", lambda old, new: right(new)),
+        "probe_gain_from_seeing": column("blind", lambda old, new: right(old) - right(new)),
+        "probe_permuted": column("permuted", lambda old, new: right(new)),
+        "probe_consistency": column("permuted", lambda old, new: bool(new.person) and new.person == old.person),
+        "probe_follows": column("permuted", follows),
+        "probe_removed": column("removed", lambda old, new: right(new) if new.labels else None),
+        "probe_over_assignment": column("removed", lambda old, new: names_someone(new) if new.labels else None),
+        "probe_removed_last_label": column(
+            "removed", lambda old, new: None if new.labels or new.probabilities else right(new)
+        ),
     }
-    metrics = named_partial(metrics, any(result.failure for result in results))
-    for kind in ("permuted", "removed"):
-        skipped = sum(kind in result.undefined for result in results)
-        metrics[f"probe_skipped_{kind}"] = Estimate(value=skipped, stderr=None, count=len(questions))
-    return metrics

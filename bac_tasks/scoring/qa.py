@@ -1,7 +1,6 @@
 """Scores questions, and sums them up as the paper does."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
@@ -12,7 +11,7 @@ from ..grounding import GroundedShot
 from ..models.interface import Reply
 from ..shots import QUESTION_TYPES, UNIDENTIFIED, Question
 from .answers import parse_answer
-from .statistics import Estimate, mean, mean_of_groups, named_partial, spearman
+from .statistics import Columns, Estimate, Measure, estimates, named_partial, numbered, spearman
 
 SMALL_FACE, LARGE_FACE = 4_000, 270_000  # square pixels of the source frame
 
@@ -57,31 +56,42 @@ def score_question(view: GroundedShot, question: Question, reply: Reply) -> Ques
 def qa_metrics(results: Sequence[QuestionResult]) -> dict[str, Estimate]:
     """Percentages, and one correlation, with errors clustered by shot."""
     scored = [result for result in results if result.outcome != "failed"]
-    shots = [result.shot for result in scored]
-    right = np.array([result.outcome == "right" for result in scored], bool)
-    named = np.array([result.gold != UNIDENTIFIED for result in scored], bool)
-    types = np.array([re.sub(r"\W+", "_", result.type) for result in scored], str)
-    area = np.array([result.face_area for result in scored], float)  # NaN, and so in no bin, for UNIDENTIFIED
-    shares = {
-        "qa_overall": mean(right, shots),
-        "qa_named": mean(right, shots, named),
-        "qa_unid": mean(right, shots, ~named),
-        "qa_mean": mean_of_groups(right, shots, [named, ~named]),
-        "qa_clip": _whole_shots_right(scored),
-        "qa_invalid": mean([result.outcome == "invalid" for result in scored], shots),
-        **{f"qa_type_{kind}": mean(right, shots, types == kind) for kind in dict.fromkeys((*QUESTION_TYPES, *types))},
-        "qa_face_small": mean(right, shots, area < SMALL_FACE),
-        "qa_face_medium": mean(right, shots, (area >= SMALL_FACE) & (area <= LARGE_FACE)),
-        "qa_face_large": mean(right, shots, area > LARGE_FACE),
+    shots = numbered([result.shot for result in scored])
+    return named_partial(estimates(qa_measures(qa_columns(scored), shots), shots), len(scored) < len(results))
+
+
+def qa_columns(results: Sequence[QuestionResult]) -> dict[str, np.ndarray]:
+    """All that the metrics rest on. A face's size is 1 to 3 and its rank starts at 1; both are 0 for UNIDENTIFIED."""
+    area = np.array([-1 if result.face_area is None else result.face_area for result in results], float)
+    return {
+        "type": np.array([result.type for result in results], str),
+        "questions_in_shot": np.array([result.questions_in_shot for result in results]),
+        "face_size": np.sum([area >= 0, area >= SMALL_FACE, area > LARGE_FACE], 0),
+        "face_rank": np.searchsorted(np.unique([-1, *area]), area),
+        "right": np.array([result.outcome == "right" for result in results], int),
+        "invalid": np.array([result.outcome == "invalid" for result in results], int),
     }
-    metrics = {name: share.scaled(100) for name, share in shares.items()}
-    metrics["qa_face_spearman"] = spearman(area[named], right[named], np.array(shots, str)[named].tolist())
-    return named_partial(metrics, len(scored) < len(results))
 
 
-def _whole_shots_right(scored: Sequence[QuestionResult]) -> Estimate:
-    by_shot = defaultdict(list)
-    for result in scored:
-        by_shot[result.shot].append(result)
-    whole = {shot: asked for shot, asked in by_shot.items() if len(asked) == asked[0].questions_in_shot}
-    return mean([all(result.outcome == "right" for result in asked) for asked in whole.values()], list(whole))
+def qa_measures(columns: Columns, shots: np.ndarray) -> dict[str, Measure]:
+    right, size = columns["right"], columns["face_size"]
+    named, every = size > 0, np.ones(len(shots), bool)
+    kinds, kind_of = np.unique(columns["type"], return_inverse=True)
+    types = np.array([re.sub(r"\W+", "_", kind) for kind in kinds], str)
+    # A shot counts once, at its first question, and only if all its questions were asked.
+    asked, is_first = np.bincount(shots)[shots], np.zeros(len(shots), bool)
+    is_first[np.unique(shots, return_index=True)[1]] = True
+    whole = is_first & (asked == columns["questions_in_shot"])
+    correlation = np.full(len(shots), np.nan)
+    correlation[named] = spearman(columns["face_rank"][named], right[named])
+    return {
+        "qa_overall": Measure(right, [every]),
+        "qa_named": Measure(right, [named]),
+        "qa_unid": Measure(right, [~named]),
+        "qa_mean": Measure(right, [named, ~named]),
+        "qa_clip": Measure(np.bincount(shots, right)[shots] == asked, [whole]),
+        "qa_invalid": Measure(columns["invalid"], [every]),
+        **{f"qa_type_{t}": Measure(right, [(types == t)[kind_of]]) for t in dict.fromkeys((*QUESTION_TYPES, *types))},
+        **{f"qa_face_{name}": Measure(right, [size == at]) for at, name in enumerate(("small", "medium", "large"), 1)},
+        "qa_face_spearman": Measure.of(correlation, scale=1),
+    }

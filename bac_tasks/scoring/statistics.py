@@ -7,10 +7,14 @@ G / (G - 1) correction for G clusters.
 
 from collections.abc import Hashable, Mapping, Sequence
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel
+
+Clusters = Sequence[Hashable] | np.ndarray
+Columns = Mapping[str, np.ndarray]  # with a row for each question or caption, and NaN where a value is undefined
 
 
 class Estimate(BaseModel, frozen=True):
@@ -21,6 +25,23 @@ class Estimate(BaseModel, frozen=True):
     def scaled(self, factor: float) -> "Estimate":
         value, stderr = (None if number is None else number * factor for number in (self.value, self.stderr))
         return Estimate(value=value, stderr=stderr, count=self.count)
+
+
+class Measure(NamedTuple):
+    """A metric, row by row: `scale` times the unweighted mean of the means of `groups`, which are disjoint masks."""
+
+    values: np.ndarray
+    groups: Sequence[np.ndarray]
+    scale: float = 100
+
+    @classmethod
+    def of(cls, column: np.ndarray, scale: float = 100) -> "Measure":
+        return cls(column, [~np.isnan(column)], scale)
+
+
+def estimates(measures: Mapping[str, Measure], clusters: Clusters) -> dict[str, Estimate]:
+    ids = numbered(clusters)
+    return {name: mean_of_groups(m.values, ids, m.groups).scaled(m.scale) for name, m in measures.items()}
 
 
 class Interval(BaseModel, frozen=True):
@@ -37,7 +58,7 @@ def named_partial(metrics: Mapping[str, Estimate], is_partial: bool) -> dict[str
     return {f"partial_{name}" if is_partial else name: estimate for name, estimate in metrics.items()}
 
 
-def share_interval(hits: Sequence[bool], clusters: Sequence[Hashable]) -> Interval:
+def share_interval(hits: ArrayLike, clusters: Clusters) -> Interval:
     """Wilson's interval, which holds for few observations and for shares near 0 or 1.
 
     Related observations count for as many independent ones as would give their clustered error; if that cannot be
@@ -46,7 +67,7 @@ def share_interval(hits: Sequence[bool], clusters: Sequence[Hashable]) -> Interv
     estimate, count = mean(hits, clusters), len(clusters)
     if estimate.value is None:
         return Interval(value=None, count=0)
-    share, least = estimate.value, len(set(clusters))
+    share, least = estimate.value, len(np.unique(numbered(clusters)))
     size = min(max(share * (1 - share) / estimate.stderr**2, least), count) if estimate.stderr else least
     z = NormalDist().inv_cdf(0.975)
     centre, reach = share + z**2 / (2 * size), z * np.sqrt(share * (1 - share) / size + z**2 / (4 * size**2))
@@ -54,12 +75,12 @@ def share_interval(hits: Sequence[bool], clusters: Sequence[Hashable]) -> Interv
     return Interval(value=100 * share, low=low, high=high, count=count)
 
 
-def mean(values: ArrayLike, clusters: Sequence[Hashable], where: ArrayLike | None = None) -> Estimate:
+def mean(values: ArrayLike, clusters: Clusters, where: ArrayLike | None = None) -> Estimate:
     """The mean of `values`, or of those that `where` selects."""
     return mean_of_groups(values, clusters, [np.ones(len(clusters), bool) if where is None else where])
 
 
-def mean_of_groups(values: ArrayLike, clusters: Sequence[Hashable], groups: Sequence[ArrayLike]) -> Estimate:
+def mean_of_groups(values: ArrayLike, clusters: Clusters, groups: Sequence[ArrayLike]) -> Estimate:
     """The unweighted mean of the means of disjoint `groups`, each a mask. They may share clusters."""
     numbers, masks = np.asarray(values, float), [np.asarray(group, bool) for group in groups]
     used = np.logical_or.reduce(masks)
@@ -69,27 +90,26 @@ def mean_of_groups(values: ArrayLike, clusters: Sequence[Hashable], groups: Sequ
     shares = np.zeros(len(numbers))
     for mask, group_mean in zip(masks, means, strict=True):
         shares[mask] = (numbers[mask] - group_mean) / mask.sum() / len(masks)
-    ids = _numbered(clusters)
+    ids = numbered(clusters)
     # A group within one cluster shows no spread, which is not the same as having none.
-    measurable = all(len(np.unique(ids[mask])) > 1 for mask in masks)
+    measurable = all(np.ptp(ids[mask]) for mask in masks)
     stderr = _clustered_error(shares[used], ids[used]) if measurable else None
     return Estimate(value=float(np.mean(means)), stderr=stderr, count=int(used.sum()))
 
 
-def spearman(xs: ArrayLike, ys: ArrayLike, clusters: Sequence[Hashable]) -> Estimate:
-    """Spearman's rank correlation, with tied values sharing their mean rank."""
-    x, y, count = np.asarray(xs, float), np.asarray(ys, float), len(clusters)
+def spearman(xs: ArrayLike, ys: ArrayLike) -> np.ndarray:
+    """Values whose mean is Spearman's rank correlation, and whose spread gives its error. Ties share their rank."""
+    x, y = np.asarray(xs, float), np.asarray(ys, float)
     if len(np.unique(x)) < 2 or len(np.unique(y)) < 2:
-        return Estimate(value=None, stderr=None, count=count)
-    u, v = (0.5 - _mean_above(values, np.ones(count)) for values in (x, y))  # centred ranks
+        return np.full(len(x), np.nan)
+    u, v = (0.5 - _mean_above(values, np.ones(len(x))) for values in (x, y))  # centred ranks
     spread_u, spread_v = np.mean(u * u), np.mean(v * v)
     rho = np.mean(u * v) / np.sqrt(spread_u * spread_v)
     # An observation counts through its own ranks, and by raising the ranks of those above it.
     on_covariance = u * v + _mean_above(x, v) + _mean_above(y, u)
     on_spreads = (u * u + 2 * _mean_above(x, u)) / spread_u + (v * v + 2 * _mean_above(y, v)) / spread_v
     influence = on_covariance / np.sqrt(spread_u * spread_v) - rho / 2 * on_spreads
-    stderr = _clustered_error((influence - influence.mean()) / count, _numbered(clusters))
-    return Estimate(value=float(rho), stderr=stderr, count=count)
+    return rho + influence - influence.mean()
 
 
 def _mean_above(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -99,11 +119,14 @@ def _mean_above(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return (at_level.sum() - np.cumsum(at_level) + at_level / 2)[level] / len(values)
 
 
-def _numbered(clusters: Sequence[Hashable]) -> np.ndarray:
+def numbered(clusters: Clusters) -> np.ndarray:
+    """A number from 0 up for each cluster. An array is taken to hold such numbers already."""
+    if isinstance(clusters, np.ndarray):
+        return clusters
     numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(cluster, len(numbers)) for cluster in clusters], int)
 
 
 def _clustered_error(shares: np.ndarray, ids: np.ndarray) -> float | None:
-    count = len(np.unique(ids))
+    count = np.count_nonzero(np.bincount(ids))
     return float(np.sqrt(count / (count - 1) * np.sum(np.bincount(ids, shares) ** 2))) if count > 1 else None

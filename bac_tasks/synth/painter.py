@@ -1,6 +1,5 @@
 """Paints a scene's frames."""
 
-import cmath
 import math
 from collections.abc import Sequence
 
@@ -25,14 +24,14 @@ _FREE_ARM = {
     "legs apart": [(-0.68, 2.0), (-0.7, 2.7)],
 }
 
-_ARROW = [(0.75, 0), (0.1, 0.55), (0.1, 0.22), (-0.7, 0.22), (-0.7, -0.22), (0.1, -0.22), (0.1, -0.55)]
-# In stills, a movement is an arrow: its direction in degrees, and its colour.
-_MOVEMENT_SIGNS = {
-    "moves right": (0, "#ffffff"),
-    "moves left": (180, "#111111"),
-    "jumps": (-90, "#ffd400"),
-    "comes closer": (90, "#ff7ad9"),
-    "moves away": (-45, "#7fe9ff"),
+# A still cannot show a movement, so each figure has its own on a sign.
+_SIGNS = {
+    "moves left": "left",
+    "moves right": "right",
+    "jumps": "jumps",
+    "comes closer": "closer",
+    "moves away": "away",
+    "stays": "still",
 }
 
 
@@ -74,6 +73,9 @@ class _Pen(_Place):
     def line(self, points: Sequence[Point], fill: Paint, width: float) -> None:
         self._draw.line([self.at(*point) for point in points], fill, self._pixels(width), "curve")
 
+    def write(self, x: float, y: float, text: str, height: float) -> None:
+        self._draw.text(self.at(x, y), text, _INK, anchor="mm", font_size=self._pixels(height))
+
     def _pixels(self, length: float) -> int:
         return max(1, round(length * self._unit))
 
@@ -92,10 +94,9 @@ def paint_frame(scene: Scene, frame: int) -> Image.Image:
         _paint_body(pen, figure)
         _paint_head(pen, figure)
         _paint_object(pen, figure.holds)
-        if scene.is_still and figure.action in _MOVEMENT_SIGNS:
-            degrees, colour = _MOVEMENT_SIGNS[figure.action]
-            turned = (complex(*corner) * cmath.rect(1, math.radians(degrees)) for corner in _ARROW)
-            pen.shape([(corner.real, 3.7 + corner.imag) for corner in turned], colour)
+        if scene.is_still:
+            pen.block(-0.9, 3.0, 0.9, 3.75, "white")
+            pen.write(0, 3.35, _SIGNS[figure.action], 0.6)
     if scene.rope:
         left, right = (pens[figure] for figure in scene.rope)
         ends = [left.at(-0.5, 2.7), left.at(0.5, 2.7), right.at(-0.5, 2.7), right.at(0.5, 2.7)]
@@ -107,7 +108,7 @@ def paint_frame(scene: Scene, frame: int) -> Image.Image:
         draw.circle((x1 + (x2 - x1) * flown, height), radius * image.height, "#ff8fc7", _INK, 2)
 
     if scene.is_still:  # the ball has arrived, and left a trail
-        for step in range(23):
+        for step in range(5, 24):
             ball((1 - math.cos(math.pi * step / 28)) / 2, 0.012)
     ball(1 if scene.is_still else frame / (FRAMES - 1), 0.028)
     return image

@@ -29,6 +29,7 @@ _SURNAMES = "Abara Brandt Castell Dunmore Eskola Ferrand Gallo Haldane Imani Jov
 _SKINS = ((255, 224, 196), (238, 196, 154), (206, 152, 108), (166, 112, 76), (124, 84, 58))
 _HAIRS = ((30, 26, 26), (96, 58, 32), (226, 190, 100), (168, 72, 34), (176, 176, 180))
 _FRAME_SIZES = ((960, 540), (640, 360), (1280, 720))
+_STILL_SIZE = (384, 216)  # boxes and labels have a least size in pixels, so they stand out in a small frame
 _LABELLED_AND_NOT = ((2, 1), (2, 1), (2, 2), (3, 1), (3, 1))
 
 
@@ -86,7 +87,7 @@ def stage_scene(random: Random, movie: Movie, is_still: bool) -> Scene:
     # No two figures share a trait, so each description fits exactly one.
     shirts, accessories = random.sample(list(SHIRTS), count), random.sample(ACCESSORIES, count)
     objects, postures, actions = (random.sample(options, count) for options in (OBJECTS, POSTURES, ACTIONS))
-    distance = random.uniform(0.075, 0.125)
+    distance = random.uniform(0.11 if is_still else 0.075, 0.125)
     figures = tuple(
         Figure(
             character=character,
@@ -105,7 +106,7 @@ def stage_scene(random: Random, movie: Movie, is_still: bool) -> Scene:
     tied = random.randrange(count - 1)
     named = [figure for figure in figures if figure.character.name]
     return Scene(
-        size=movie.size,
+        size=_STILL_SIZE if is_still else movie.size,
         wall=_tint(random, 175, 220),
         floor=_tint(random, 120, 160),
         figures=figures,

@@ -33,15 +33,15 @@ def test_what_is_undefined_is_none():
     assert mean([], []).value is None
     assert mean([1, 0], ["a", "a"]).stderr is None
     assert mean_of_groups([1, 0], "ab", [[True, True], [False, False]]).value is None
-    assert spearman([1, 2, 3], [1, 1, 1], "abc").value is None
+    assert np.isnan(spearman([1, 2, 3], [1, 1, 1])).all()
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.booleans()), min_size=3))
 def test_spearman_agrees_with_scipy(rows):
     xs, ys = zip(*rows, strict=True)
     defined = len(set(xs)) > 1 and len(set(ys)) > 1
-    expected = pytest.approx(scipy.stats.spearmanr(xs, ys).statistic, abs=1e-9) if defined else None
-    assert spearman(xs, ys, range(len(xs))).value == expected
+    expected = scipy.stats.spearmanr(xs, ys).statistic if defined else np.nan
+    assert spearman(xs, ys).mean() == pytest.approx(expected, abs=1e-9, nan_ok=True)
 
 
 def test_errors_match_the_spread_of_repeated_experiments():
@@ -55,7 +55,7 @@ def test_errors_match_the_spread_of_repeated_experiments():
         estimates = (
             mean(right, shots, named),
             mean_of_groups(right, shots, [named, ~named]),
-            spearman(area, right, shots),
+            mean(spearman(area, right), shots),
         )
         trials.append([(estimate.value, estimate.stderr) for estimate in estimates])
     values, errors = np.moveaxis(np.array(trials), 2, 0)

@@ -1,0 +1,25 @@
+"""What a metric's name says: its scale, which way is better, and its heading in a table."""
+
+import re
+
+from .statistics import Columns, Measure
+
+_NO_PERCENTAGE = re.compile(r"caption_(overall|bleu4|rouge_l|cider|meteor)\w*|qa_brier")
+_LOWER_IS_BETTER = re.compile(r"(?!qa_type_).*(empty|invalid|invented|hallucination|over_assignment|calibration|brier)")
+_NO_DIRECTION = re.compile(r"(?!qa_type_).*(spearman|skipped|confidence|blind)")
+_HEADINGS = {"Unid": "UNID", "Bleu4": "BLEU-4", "Rouge l": "ROUGE-L", "Cider": "CIDEr", "Meteor": "METEOR"}
+
+
+def column_means(columns: Columns) -> dict[str, Measure]:
+    """For columns that are named as the metrics whose rows they hold."""
+    return {name: Measure.of(rows, 1 if _NO_PERCENTAGE.fullmatch(name) else 100) for name, rows in columns.items()}
+
+
+def direction(metric: str) -> int:
+    """1 if more is better, -1 if less is, and 0 if neither."""
+    return 0 if _NO_DIRECTION.match(metric) else -1 if _LOWER_IS_BETTER.match(metric) else 1
+
+
+def heading(metric: str) -> str:
+    words = re.sub(r"^[a-z]+_(type_)?", "", metric).replace("_", " ").capitalize()
+    return re.sub("|".join(rf"^{plain}\b" for plain in _HEADINGS), lambda found: _HEADINGS[found[0]], words)

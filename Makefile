@@ -21,6 +21,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.building
 	$(BIN)/python -m benchmarks.training
+	$(BIN)/python -m benchmarks.comparing
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -2,6 +2,7 @@ import ast
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[1]
+ROOMS = ("preprocessing", "training", "leaderboard")
 
 
 def importers(room, package):
@@ -17,15 +18,10 @@ def importers(room, package):
 
 
 def test_only_the_harness_knows_lmms_eval():
-    files = (
-        importers("bac_tasks", "lmms_eval")
-        | importers("preprocessing", "lmms_eval")
-        | importers("training", "lmms_eval")
-    )
+    files = {file for room in ("bac_tasks", *ROOMS) for file in importers(room, "lmms_eval")}
     assert {file.parent for file in files} == {Path("bac_tasks/harness")}
 
 
 def test_rooms_import_downwards_only():
-    assert importers("preprocessing", "bac_tasks")
-    assert not importers("bac_tasks", "bac_preprocessing") | importers("bac_tasks", "bac_training")
-    assert not importers("training", "bac_preprocessing") | importers("preprocessing", "bac_training")
+    assert all(importers(room, "bac_tasks") for room in ROOMS)
+    assert not any(importers(room, f"bac_{other}") for room in ("bac_tasks", *ROOMS) for other in ROOMS)

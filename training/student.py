@@ -18,6 +18,7 @@ from bac_tasks.models.local import LocalModel
 from bac_tasks.models.settings import ModelSettings
 from bac_tasks.models.sharing import TESTED_FAMILIES
 
+from .attention import attend_by_head
 from .lessons import Lesson
 from .packing import Packed, Row, pack
 
@@ -38,6 +39,10 @@ class Student:
         self.model, self.facts, self.features = self._local.model, self._local.facts, self._local.features
         self.trained = self._local.trained  # if the base is itself a merged adapter
         self.language_model = self.model.get_decoder()
+        if (self.facts["device"], self.facts["dtype"]) == ("cpu", "bfloat16") and self.facts[
+            "family"
+        ] in TESTED_FAMILIES:
+            attend_by_head(self.language_model)
         self._inputs = self._local.inputs
         if self._local.must_think:
             raise BacError(f"{settings.pretrained}: always reasons before it replies, and a dataset has no reasoning")

@@ -158,7 +158,9 @@ def _fill_in(results: dict[str, Any], name: str, task: BacTask, result: TaskResu
         row[f"{metric}_stderr,none"] = "N/A" if estimate.stderr is None else estimate.stderr
     row |= {f"{start}_scored,none": len(result.results) - result.failed, f"{start}_failed,none": result.failed}
     results["results"][name] = row
-    results["higher_is_better"][name] = {metric: direction(metric) > 0 for metric in result.metrics if direction(metric)}
+    results["higher_is_better"][name] = {
+        metric: direction(metric) > 0 for metric in result.metrics if direction(metric)
+    }
     final = dict(zip(sorted(task.replies), result.results, strict=True))
     for sample in results.get("samples", {}).get(name, ()):
         sample.update(task.logged(final[sample["doc_id"]]))

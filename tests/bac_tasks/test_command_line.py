@@ -133,9 +133,12 @@ def test_a_wheel_runs_the_demo_set_outside_the_checkout_and_offline(tiny):
     shutil.copytree(CHECKOUT, source, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "bac_runs"))
     subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", "dist", source], check=True)
     shutil.unpack_archive(next(Path("dist").iterdir()), "site", "zip")
-    for room, package in [("bac_tasks", "bac_tasks"), ("preprocessing", "bac_preprocessing")]:
+    for room, package in [
+        ("bac_tasks", "bac_tasks"),
+        *((r, f"bac_{r}") for r in ("preprocessing", "training", "leaderboard")),
+    ]:
         files = [
-            {file.relative_to(root) for file in root.rglob("*") if file.suffix in (".py", ".yaml")}
+            {file.relative_to(root) for file in root.rglob("*") if file.is_file() and file.suffix != ".pyc"}
             for root in (source / room, Path("site", package))
         ]
         assert files[0] == files[1]

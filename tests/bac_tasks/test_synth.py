@@ -1,5 +1,6 @@
 import re
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -121,3 +122,15 @@ def test_a_caption_names_each_label_once_and_no_name_survives(staged):
         assert sorted(re.findall(r"P\d", caption)) == list(view.labels.values())
         text = " ".join([caption, *map(view.prompt, shot.questions)])
         assert not set(re.findall(r"\w+", text)) & {word for name in view.labels for word in name.split()}
+
+
+def test_any_one_frame_of_a_still_has_every_box_and_shows_the_movements():
+    for number in range(20):
+        shot, scene = invent_shot(0, "test", 0, number, stills=True)
+        assert all(len(frame.boxes) == len(scene.listed) for frame in shot.frames)
+        assert paint_frame(scene, 0).size == (shot.width, shot.height)
+        # On the ground, with the movements themselves taken out, the signs are all that differs.
+        alone = replace(scene.figures[0], action="stays"), replace(scene.figures[0], action="jumps")
+        drawn = [replace(scene, figures=(one,), throw=(one, one), rope=None) for one in alone]
+        assert paint_frame(drawn[0], 4) != paint_frame(drawn[1], 4)
+        assert paint_frame(replace(drawn[0], is_still=False), 4) == paint_frame(replace(drawn[1], is_still=False), 4)

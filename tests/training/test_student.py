@@ -14,6 +14,7 @@ from bac_tasks.grounding import Protocol
 from bac_tasks.models.feature_cache import FeatureCache
 from bac_tasks.models.settings import ModelSettings
 from bac_tasks.shots import open_dataset
+from bac_training import attention
 from bac_training.lessons import lesson_of
 from bac_training.lora import projections, with_lora
 from bac_training.packing import Row, pack
@@ -124,3 +125,20 @@ def test_permuted_and_withheld_labels_change_the_view_and_the_targets_alike():
 
 def test_each_shot_gets_one_of_the_groundings():
     assert 80 < [lesson.view.grounding.id for lesson in lessons(groundings="ftc, pvb")].count("pvb") < 120
+
+
+@pytest.mark.parametrize("family", ["smolvlm", "qwen3_vl"])
+def test_attention_by_head_gives_the_fused_kernels_loss_and_gradients(family, tiny, drawn, monkeypatch):
+    dataset = open_dataset(drawn, "train")
+    shot = next(iter(dataset.shots.values()))
+    lesson, found = lesson_of(shot, Recipe(targets="both"), SMALL), []
+    for by_head in (False, True):
+        student = Student(ModelSettings(pretrained=tiny(family)))
+        example = student.prepare(lesson, dataset.images(shot), seen_again=False)
+        if by_head:
+            attention.attend_by_head(student.language_model)
+            monkeypatch.delattr(attention, "sdpa_attention_forward")
+        tuned = with_random_lora(student.model)
+        (loss := student.loss(tuned, example, training=True)).backward()
+        found.append((loss, gradients(tuned)))
+    torch.testing.assert_close(*found, atol=1e-4, rtol=1e-3)

@@ -1,0 +1,1 @@
+"""Whatever compares runs: tests of significance, submissions, the site and the error report."""

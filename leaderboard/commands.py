@@ -1,0 +1,138 @@
+"""`bac compare`, `bac report` and `bac board`."""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+
+from bac_tasks.cli.options import Commands, add_command
+from bac_tasks.errors import BacError
+
+_RUN = "a run's record, or an lmms-eval --output_path that holds one run"
+_ENTRY = "a submission, or a folder of them"
+
+
+def _listed(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def add_compare(commands: Commands) -> None:
+    parser = add_command(commands, "compare", "test whether runs differ, paired by question")
+    parser.add_argument("runs", nargs="+", metavar="RUN", help=f"{_RUN}; one alone compares its groundings")
+    for flag, about in (("names", "what to call the runs"), ("tasks", "only these"), ("metrics", "only these")):
+        parser.add_argument(f"--{flag}", type=_listed, default=[], metavar="A,B", help=about)
+    parser.add_argument("--questions", action="store_true", help="list the questions on which they differ instead")
+    styles = parser.add_mutually_exclusive_group()
+    for style in ("JSON", "CSV", "Markdown", "LaTeX"):
+        flag = style.lower()
+        styles.add_argument(f"--{flag}", dest="style", action="store_const", const=flag, help=f"print {style}")
+    parser.set_defaults(run=_compare, style="terminal")
+
+
+def _compare(options: argparse.Namespace) -> None:
+    from .comparing import compare
+    from .comparing.printing import as_text
+    from .tables import printable
+
+    comparison = compare(options.runs, names=options.names, tasks=options.tasks, metrics=options.metrics)
+    if options.style == "json":
+        return print(comparison.model_dump_json())
+    print(as_text(comparison, options.style, questions=options.questions))
+    if options.style == "csv":  # which has no place for them
+        for note in (note for table in comparison.tables for note in table.notes):
+            print(printable(note), file=sys.stderr)
+
+
+def add_report(commands: Commands) -> None:
+    parser = add_command(commands, "report", "write a local page of a run's errors, with the frames")
+    parser.add_argument("record", metavar="RUN", help=_RUN)
+    parser.add_argument("other", nargs="?", metavar="RUN", help="a second run, to show beside it")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
+    parser.add_argument("--data", metavar="DATASET", help="the run's dataset, if it has moved")
+    parser.add_argument("--tasks", type=_listed, default=[], metavar="A,B", help="only these")
+    parser.add_argument("--overwrite", action="store_true", help="replace the report that is there")
+    parser.set_defaults(run=_report)
+
+
+def _report(options: argparse.Namespace) -> None:
+    from .pages.report import write_report
+
+    runs = list(filter(None, (options.record, options.other)))
+    counts = write_report(runs, options.out, data=options.data, tasks=options.tasks, overwrite=options.overwrite)
+    for kind, count in counts.most_common():
+        print(f"{count:6} {kind}")
+    print(f"Open {options.out / 'index.html'}. It holds the dataset's frames and answers, so do not publish it.")
+
+
+def add_board(commands: Commands) -> None:
+    steps = add_command(commands, "board", "submit runs, verify them, and build the leaderboard")
+    group = steps.add_subparsers(metavar="STEP", required=True)
+
+    parser = add_command(group, "submit", "write a run's submission, which holds nothing of the benchmark's content")
+    parser.add_argument("record", metavar="RUN", help=_RUN)
+    parser.add_argument("--out", type=Path, default=Path("entries"), help="a .json file or a folder (default: entries)")
+    parser.add_argument("--name", help="what the board calls the model (default: from the run)")
+    parser.add_argument("--family", help="such as Qwen3-VL (default: the architecture)")
+    parser.add_argument("--size", help="its parameters, such as 256M or 8B (default: from its name)")
+    parser.add_argument("--license", help="of its weights, such as apache-2.0")
+    parser.add_argument("--open-weights", action=argparse.BooleanOptionalAction, help="default: yes if on the Hub")
+    parser.add_argument("--note", metavar="TEXT", help="for its page, such as how it was trained")
+    parser.add_argument("--overwrite", action="store_true", help="replace the file that is there")
+    parser.set_defaults(run=_submit)
+
+    parser = add_command(group, "verify", "recompute submissions' figures and, given the run, rescore its replies")
+    parser.add_argument("entries", nargs="+", metavar="ENTRY", help=_ENTRY)
+    parser.add_argument("--run", dest="record", metavar="RUN", help="the record that the one submission was made of")
+    parser.add_argument("--data", metavar="DATASET", help="the benchmark (default: where the run found it)")
+    parser.set_defaults(run=_verify)
+
+    parser = add_command(group, "build", "write the leaderboard as a static site")
+    parser.add_argument("entries", nargs="*", metavar="ENTRY", help=f"{_ENTRY} (default: entries, if it is there)")
+    parser.add_argument("--out", type=Path, default=Path("site"), metavar="DIR", help="default: site")
+    parser.add_argument("--overwrite", action="store_true", help="replace the site that is there")
+    parser.set_defaults(run=_build)
+
+
+def _submit(options: argparse.Namespace) -> None:
+    from .submissions import submit
+
+    about = {name: getattr(options, name) for name in ("name", "family", "size", "license", "open_weights", "note")}
+    submission, path = submit(options.record, **about), options.out
+    model, benchmark = submission.model, submission.sheets[0].benchmark
+    if path.suffix.lower() != ".json":
+        name = re.sub(r"[^a-z0-9.]+", "-", model.name.lower())[:80].strip("-.") or "model"
+        path /= f"{name}-{benchmark.digest[:8]}.json"
+    if path.exists() and not options.overwrite:
+        raise BacError(f"{path}: exists. Pass --overwrite to replace it, or another --name or --out.")
+    submission.save(path)
+    print(f"Wrote {path}: {model.name} on {benchmark}")
+    stated = {"--family": model.family, "--size": model.parameters, "--license": model.license}
+    if (missing := [flag for flag, value in stated.items() if not value]) and not model.is_baseline:
+        print(f"Not stated: {', '.join(missing)}")
+
+
+def _verify(options: argparse.Namespace) -> None:
+    from .submissions import read_entries
+
+    entries = read_entries(options.entries)
+    if not entries:
+        raise BacError(f"{options.entries[0]}: holds no submission")
+    if options.data and not options.record:
+        raise BacError("--data needs --run, which has the replies")
+    for entry in entries:
+        print(f"{entry.path}: recomputed. Its rows are whole, and its figures follow from them.")
+    if options.record:
+        from .submissions.rescoring import rescore
+
+        if len(entries) > 1:
+            raise BacError(f"--run goes with one submission, not {len(entries)}")
+        print(f"{entries[0].path}: rescored. The receipt is {rescore(entries[0], options.record, options.data)}")
+
+
+def _build(options: argparse.Namespace) -> None:
+    from .pages.site import build_site
+    from .submissions import read_entries
+
+    entries = read_entries(options.entries or ["entries"] * Path("entries").is_dir())
+    boards = build_site(entries, options.out, overwrite=options.overwrite)
+    print(f"Open {options.out / 'index.html'}. Boards: {len(boards)}. Entries: {len(entries)}.")

@@ -1,0 +1,1 @@
+"""Static pages: the public site, and the local error report."""

@@ -1,0 +1,145 @@
+"""The first check, which needs only the file: its rows are whole, and its figures follow from them."""
+
+import hashlib
+import math
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from bac_tasks.errors import BacError
+from bac_tasks.grounding import GROUNDINGS
+from bac_tasks.scoring import Estimate
+from bac_tasks.storage import read_versioned
+
+from ..sheets import PLACE, QA_LAYOUT, Sheet, Stored
+from .submission import Submission
+
+RECEIPTS = "rescored"
+_LARGEST_FILE = 64 << 20
+_BITS = ("right", "invalid", "caption_identity", "caption_hallucination", "caption_empty")
+_NEEDED = {
+    "qa": (*QA_LAYOUT, "right", "invalid"),
+    "caption": ("caption_overall", "caption_identity", "caption_hallucination", "caption_empty"),
+    "caption_text": ("caption_label_coverage", "caption_invented_labels"),
+    "probes": ("probe_original",),
+}
+_OPTIONAL = {"qa": "qa_confidence|qa_brier", "caption": "", "caption_text": r"caption_\w+", "probes": r"probe_\w+"}
+_RANGES = {"face_size": (0, 3), "caption_overall": (0, 10), "qa_brier": (0, 2), "probe_gain_from_seeing": (-1, 1)}
+_RANGES |= {"caption_cider": (0, 1000), "caption_rouge_l": (0, 100), "caption_bleu4_per_caption": (0, 100)}
+
+
+class Receipt(Stored):
+    """Says that a submission passed the second check."""
+
+    format: str = "bac-receipt"
+    version: int = 1
+    submission: str  # its digest, so that no later edit is covered
+    checked_with: str
+
+
+class Entry(NamedTuple):
+    path: Path
+    submission: Submission
+    digest: str
+
+    @property
+    def receipt(self) -> Path:
+        return self.path.parent / RECEIPTS / f"{self.digest}.json"
+
+    @property
+    def is_rescored(self) -> bool:
+        return self.receipt.is_file() and read_versioned(self.receipt, Receipt).submission == self.digest
+
+
+def read_entries(paths: Sequence[str | Path]) -> list[Entry]:
+    """Submissions, and those in folders, each checked by itself and against the others."""
+    files = [file for path in map(Path, paths) for file in (sorted(path.glob("*.json")) if path.is_dir() else [path])]
+    entries = [_checked(file) for file in {file.resolve(): file for file in files}.values()]
+    layouts: dict[tuple[str, str], tuple[Entry, Sheet]] = {}
+    runs: dict[str, Entry] = {}
+    for entry in entries:
+        if (twin := runs.setdefault(entry.submission.run, entry)) is not entry:
+            raise BacError(f"{entry.path}: is the same run as {twin.path}")
+        for sheet in entry.submission.sheets:
+            other, theirs = layouts.setdefault((sheet.benchmark.digest, sheet.kind), (entry, sheet))
+            if sheet.layout != theirs.layout:
+                raise BacError(f"{entry.path}: {sheet.task} has other questions than {other.path}, on one benchmark")
+    return entries
+
+
+def _checked(path: Path) -> Entry:
+    if path.is_file() and path.stat().st_size > _LARGEST_FILE:
+        raise BacError(f"{path}: is over {_LARGEST_FILE >> 20} MiB, which no submission is")
+    submission = read_versioned(path, Submission)
+    if len({(sheet.kind, sheet.grounding) for sheet in submission.sheets}) < len(submission.sheets):
+        raise BacError(f"{path}: has a task twice")
+    if len({sheet.benchmark.digest for sheet in submission.sheets}) > 1:
+        raise BacError(f"{path}: has tasks on more than one benchmark")
+    for sheet in submission.sheets:
+        # Each step counts on those before it, so only the first fault is looked for.
+        for step in (_faults_of_form, _faults_of_rows, _faults_of_figures):
+            if fault := next(step(sheet), None):
+                raise BacError(f"{path}: {sheet.task}: {fault}")
+    return Entry(path, submission, hashlib.sha256(submission.model_dump_json().encode()).hexdigest())
+
+
+def _faults_of_form(sheet: Sheet) -> Iterator[str]:
+    needed = (*PLACE, *_NEEDED[sheet.kind])
+    if sheet.grounding not in GROUNDINGS:
+        yield f"there is no grounding {sheet.grounding!r}"
+    if (sheet.judge is None) == (sheet.kind == "caption"):
+        yield "judged captions, and nothing else, must name their judge"
+    yield from (f"the column {name} is missing" for name in needed if not sheet.columns.get(name))
+    count = len(sheet.columns["shot"])
+    for name, rows in sheet.columns.items():
+        if name not in needed and not (name and re.fullmatch(_OPTIONAL[sheet.kind], name)):
+            yield f"there is no column {name!r}"
+        if len(rows) != count:
+            yield f"the column {name} has {len(rows)} rows, and shot has {count}"
+        kinds = set(map(type, rows))
+        is_whole = name in (*PLACE, *QA_LAYOUT, *_BITS)
+        allowed = {str} if name == "type" else {int} if is_whole else {int, float}
+        if not kinds <= allowed | ({type(None)} if sheet.kind == "probes" and not is_whole else set()):
+            yield f"the column {name} holds a value of the wrong kind"
+        if name == "type":
+            yield from ["it has over 200 question types"] * (len(set(rows)) > 200)
+            continue
+        low, high = _RANGES.get(name, (0, count if name in (*PLACE, *QA_LAYOUT) else 1))
+        numbers = [value for value in set(rows) if isinstance(value, int | float)]
+        if numbers and not low <= min(numbers) <= max(numbers) <= high + 1e-6:
+            yield f"the column {name} has a value outside {low} to {high}"
+
+
+def _faults_of_rows(sheet: Sheet) -> Iterator[str]:
+    movies, shots, questions = (sheet.arrays[name] for name in PLACE)
+    count, benchmark = len(shots), sheet.benchmark
+    places, uses = np.unique(shots * (count + 1) + questions, return_counts=True)
+    if uses.max() > 1:
+        shot, question = divmod(int(places[uses.argmax()]), count + 1)
+        yield f"question {question} of shot {shot} is duplicated"
+    whole = {"caption": benchmark.shots, "caption_text": sheet.planned}.get(sheet.kind, benchmark.questions)
+    if count != whole or count != sheet.planned:
+        yield f"it has {count} rows, and the benchmark {whole}: some are {'missing' if count < whole else 'extra'}"
+    if len(np.unique(shots)) > benchmark.shots or len(np.unique(shots * (count + 1) + movies)) > len(np.unique(shots)):
+        yield "its shots are not the benchmark's"
+    if sheet.kind == "qa":
+        if (uneven := np.bincount(shots)[shots] != sheet.arrays["questions_in_shot"]).any():
+            yield f"shot {shots[uneven][0]} has missing or extra questions"
+        if (sheet.arrays["right"] * sheet.arrays["invalid"]).any():
+            yield "an invalid reply is marked as right"
+
+
+def _faults_of_figures(sheet: Sheet) -> Iterator[str]:
+    recomputed = sheet.recomputed()
+    yield from (f"{name} does not follow from its rows" for name in sheet.metrics if name not in recomputed)
+    for name, true in recomputed.items():
+        if (stated := sheet.metrics.get(name)) is None:
+            yield f"{name} is missing"
+            continue
+        for field in Estimate.model_fields:
+            said, found = getattr(stated, field), getattr(true, field)
+            if said != found and (None in (said, found) or not math.isclose(said, found, abs_tol=1e-9)):
+                yield f"the {field} of {name} is given as {said}, but its rows give {found}"

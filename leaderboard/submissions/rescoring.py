@@ -1,0 +1,94 @@
+"""The second check: with the benchmark and the run's record, every reply is scored again."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bac_tasks import __version__
+from bac_tasks.errors import BacError
+from bac_tasks.grounding import GroundedShot, ground, grounding_named
+from bac_tasks.models import Reply
+from bac_tasks.runs import AnyTaskResult, DatasetInfo, load_run
+from bac_tasks.runs.record import dataset_of
+from bac_tasks.scoring import score_question
+from bac_tasks.scoring.captions import read_caption, with_text_metrics
+from bac_tasks.scoring.probes import probes_of, score_probe
+from bac_tasks.shots import ShotDataset
+from bac_tasks.storage import atomic_write
+
+from ..sheets import Sheet
+from .checking import Entry, Receipt
+from .submission import described, sheets_of
+
+
+def rescore(entry: Entry, record: str | Path, data: str | Path | None = None) -> Path:
+    """Writes, beside the submission, the receipt that a board looks for. A judge is not asked again."""
+    run, submission = load_run(record), entry.submission
+    if run.id != submission.run or not run.complete:
+        raise BacError(f"{record}: is not the complete run {submission.run}, which {entry.path} was made of")
+    facts = {"backend", "arguments", "loaded", "ignores"}
+    if described(run).model_dump(include=facts) != submission.model.model_dump(include=facts):
+        raise BacError(f"{entry.path}: gives other weights or model arguments than {record}")
+    dataset = dataset_of(next(iter(run.tasks.values())).dataset, data)
+    try:
+        run.tasks = {name: _rescored(task, dataset) for name, task in run.tasks.items()}
+    except BacError as error:
+        raise BacError(f"{record}: {error}") from error
+    found = {sheet.task: sheet for sheet in sheets_of(run)}
+    for sheet in submission.sheets:
+        if fault := next(_departures(sheet, found[sheet.task]), None) if sheet.task in found else "is not in the run":
+            raise BacError(f"{entry.path}: {sheet.task}: {fault}")
+    with atomic_write(entry.receipt) as file:
+        file.write(Receipt(submission=entry.digest, checked_with=__version__).model_dump_json(indent=1).encode())
+    return entry.receipt
+
+
+def _rescored(task: AnyTaskResult, dataset: ShotDataset) -> AnyTaskResult:
+    stored = {(r.shot, getattr(r, "question", ""), getattr(r, "probe", "")): r for r in task.results}
+
+    def kept(shot: str, question: str = "", probe: str = "") -> Any:
+        if (result := stored.get((shot, question, probe))) is None or result.failure:
+            raise BacError(f"has no reply for {' '.join(filter(None, (shot, question, probe)))}")
+        return result
+
+    def reply(*key: str) -> Reply:
+        result = kept(*key)
+        return Reply(result.reply, clipped=result.clipped, probabilities=getattr(result, "probabilities", {}))
+
+    def scored(view: GroundedShot) -> Iterator[Any]:
+        shot = view.shot
+        if task.kind == "qa":
+            yield from (score_question(view, question, reply(shot.id, question.id)) for question in shot.questions)
+        elif task.kind == "probes":
+            yield from (score_probe(kind, seen, q, reply(shot.id, q.id, kind)) for q, kind, seen in probes_of(view))
+        elif task.kind == "caption":
+            caption, judged = read_caption(view, reply(shot.id)), kept(shot.id)
+            if not judged.verdict or caption.labelled != judged.labelled:
+                raise BacError(f"has no verdict on the reply for {shot.id}")
+            # What can be counted stands, whatever the record says of the judge.
+            counted = {"identity": judged.verdict.identity and not caption.missing}
+            counted["hallucination"] = judged.verdict.hallucination or bool(caption.invented)
+            yield caption.model_copy(update={"verdict": judged.verdict.model_copy(update=counted)})
+        elif shot.caption:
+            yield read_caption(view, reply(shot.id)).model_copy(update={"reference": view.with_labels(shot.caption)})
+
+    grounding = grounding_named(task.grounding)
+    results = [result for shot in dataset.shots.values() for result in scored(ground(shot, grounding))]
+    if task.kind == "caption_text":
+        results = with_text_metrics(results)[0]
+    about = DatasetInfo.of(dataset).model_copy(update={"name": task.dataset.name})
+    return task.model_copy(update={"results": results, "planned": len(results), "dataset": about})
+
+
+def _departures(stated: Sheet, true: Sheet) -> Iterator[str]:
+    for field in [name for name in Sheet.model_fields if name not in ("metrics", "columns")]:
+        if getattr(stated, field) != getattr(true, field):
+            yield f"its {field} is not that of the run and the dataset"
+    if stated.columns.keys() != true.columns.keys():
+        yield "it has other columns than the run"
+    for name, rows in true.arrays.items():
+        same = stated.arrays[name] == rows if name == "type" else np.isclose(stated.arrays[name], rows, equal_nan=True)
+        if not same.all():
+            yield f"scored again, {np.sum(~same)} of the rows differ in the column {name}"

@@ -1,0 +1,103 @@
+"""What a submission holds, and how a run becomes one."""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, StringConstraints, ValidationError
+
+from bac_tasks.errors import BacError, invalid_fields
+from bac_tasks.models.baselines import BASELINES
+from bac_tasks.runs import Run, load_run
+from bac_tasks.storage import atomic_write
+
+from ..naming import LOCAL, hub_id, model_name, public_arguments
+from ..sheets import Sheet, Stored, sheet_of
+
+Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+_SIZE = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?) ?([mbt])(?![a-z\d])", re.IGNORECASE)
+
+
+class Model(Stored):
+    name: Line
+    family: Line | None = None
+    parameters: int | None = Field(default=None, gt=0, lt=10**15)
+    license: Line | None = None
+    open_weights: bool | None = None
+    note: Annotated[str, StringConstraints(max_length=2000)] | None = None
+    backend: str
+    arguments: dict[str, bool | int | float | str]
+    loaded: dict[str, bool | str]  # the weights' commits or digests, and the precision
+    ignores: list[str]
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.backend in BASELINES
+
+
+class Submission(Stored):
+    format: str = "bac-submission"
+    version: int = 1
+    model: Model
+    run: str
+    versions: dict[str, str]
+    sheets: list[Sheet] = Field(min_length=1, max_length=64)
+
+    def save(self, path: Path) -> None:
+        """With a line for each column, so that a pull request shows the rest at a glance."""
+        fields, lines = self.model_dump(mode="json"), {}
+        for number, sheet in enumerate(fields["sheets"]):
+            for name, rows in sheet["columns"].items():
+                sheet["columns"][name] = mark = f"\0{number}/{name}"
+                lines[json.dumps(mark)] = json.dumps(rows, separators=(",", ":"))
+        text = re.sub(r'"\\u0000[^"]*"', lambda mark: lines.get(mark[0], mark[0]), json.dumps(fields, indent=1))
+        with atomic_write(path) as file:
+            file.write(f"{text}\n".encode())
+
+
+def parameters_in(text: str) -> int | None:
+    """From a size such as 256M or 8B, alone or in a model's name."""
+    found = _SIZE.search(text)
+    return found and round(float(found[1]) * {"m": 1e6, "b": 1e9, "t": 1e12}[found[2].lower()])
+
+
+def submit(record: str | Path, *, size: str | None = None, **about: Any) -> Submission:
+    """`about` is the model's name, family, license, open_weights and note. What is left out is taken from the run."""
+    run = load_run(record)
+    if not run.complete:
+        raise BacError(f"{record}: the run is incomplete, as {run.error}. Run it again first.")
+    if run.limited:
+        raise BacError(f"{record}: the run asked only a part of its tasks, as with --limit. A board takes whole runs.")
+    if size and not _SIZE.fullmatch(size.strip()):
+        raise BacError(f"--size: {size!r} is no number of parameters, such as 256M or 8B")
+    try:
+        model = described(run, size, **{name: value for name, value in about.items() if value is not None})
+    except ValidationError as error:
+        raise BacError(invalid_fields(error)) from error
+    return Submission(model=model, run=run.id, versions=run.versions, sheets=sheets_of(run))
+
+
+def sheets_of(run: Run) -> list[Sheet]:
+    sheets: dict[tuple[str, str], Sheet] = {}
+    for name, task in sorted(run.tasks.items()):
+        sheet = sheet_of(name, task).sheet
+        sheet.columns.pop("caption_meteor_per_caption", None)  # whoever checks it may have no Java
+        sheet.metrics = sheet.recomputed()
+        sheets.setdefault((sheet.kind, sheet.grounding), sheet)
+    return list(sheets.values())
+
+
+def described(run: Run, size: str | None = None, **about: Any) -> Model:
+    model, name, arguments = run.model, model_name(run.model), public_arguments(run.model)
+    loaded = {n: v for n in ("weights", "adapter", "dtype", "device", "tile") if (v := model.loaded.get(n)) is not None}
+    # Where a stock backend's weights could not be told, the record has what the user typed.
+    loaded = {n: v for n, v in loaded.items() if isinstance(v, bool) or hub_id(v) or re.fullmatch(r"\w+", str(v))}
+    is_on_hub = hub_id(loaded.get("weights")) and LOCAL not in arguments.values()
+    usual: dict[str, Any] = {
+        "name": name,
+        "family": "Baseline" if model.backend in BASELINES else model.loaded.get("family"),
+        "parameters": parameters_in(size or hub_id(loaded.get("weights")) or name),
+        "open_weights": True if is_on_hub else None,
+    }
+    return Model(**usual | about, backend=model.backend, arguments=arguments, loaded=loaded, ignores=model.ignores)

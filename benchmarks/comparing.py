@@ -14,6 +14,7 @@ from statsmodels.regression.linear_model import OLS
 
 from bac_leaderboard.comparing.inference import ALPHA, discordant_counts, exact_mcnemar, holm, paired_tests
 from bac_leaderboard.submissions import submit
+from bac_tasks.scoring.statistics import spearman
 from tests.support.harness import command
 from tests.support.runs import draw_answers, layout, save_run, simulated_task
 
@@ -34,9 +35,15 @@ def trial(random, by_movie):
     metrics = {"Overall": [np.ones(len(right), bool)], "UNID": [~of.named], "Mean": [of.named, ~of.named]}
     clusters, gap = of.movies if by_movie else of.shots, true_gap(by_movie)
     tests = {name: paired_tests(right, groups, clusters, of.shots, PAIRS) for name, groups in metrics.items()}
-    only = discordant_counts(right)
+    only, small = discordant_counts(right), of.named & (of.shots % 25 == 0)  # as many as the paper's small faces
+    areas = random.normal(size=750)[of.shots]
+    correlations = np.transpose([spearman(areas, column) for column in right.T[:2]])
+    ranks = paired_tests(correlations, metrics["Overall"], clusters, of.shots, PAIRS[:1])
+    binned = paired_tests(right, [small], clusters, of.shots, PAIRS[:1])
     return {
         **{f"false positives, {name}": test.p[0] < ALPHA for name, test in tests.items()},
+        "false positives, Spearman": ranks.p[0] < ALPHA,
+        f"any false positive on a bin of {small.sum()} questions": binned.p[0] < ALPHA,
         "any false positive in 30 tests, after Holm": min(holm([p for t in tests.values() for p in t.p[:-1]])) < ALPHA,
         **{f"interval covers, {name}": test.low[-1] <= gap <= test.high[-1] for name, test in tests.items()},
         "McNemar's false positives": exact_mcnemar(only[0, 1], only[1, 0]) < ALPHA,

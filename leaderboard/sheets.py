@@ -7,10 +7,10 @@ sheets of one benchmark pair row by row, while only those who hold the benchmark
 import hashlib
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from bac_tasks.grounding import Protocol
 from bac_tasks.runs import AnyTaskResult, CaptionTaskResult, JudgeInfo, ProbeTaskResult, QaTaskResult
@@ -30,12 +30,12 @@ QA_LAYOUT = ("type", "questions_in_shot", "face_size", "face_rank")  # the same 
 
 
 class Stored(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, str_max_length=2000)
 
 
 class Benchmark(Stored):
     name: str
-    digest: str
+    digest: Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
     split: str
     shots: int
     questions: int
@@ -59,10 +59,8 @@ class Benchmark(Stored):
 
 
 class Judge(Stored):
-    model_config = ConfigDict(frozen=True)
-
     model: str
-    weights: str | None  # unknown behind a server
+    weights: str | None  # behind a server, a digest of its full names for the model, if `model` does not say it all
     prompt_digest: str
 
     def __str__(self) -> str:
@@ -103,9 +101,15 @@ class Sheet(Stored):
         return [self.asked, *(self.columns.get(name) for name in (*PLACE, *QA_LAYOUT))]
 
     @property
+    def judged_by(self) -> tuple[str, str] | None:
+        """What must be the same for judged scores to compare."""
+        return (self.judge.weights or self.judge.model, self.judge.prompt_digest) if self.judge else None
+
+    @property
     def is_trained_on_it(self) -> bool:
         return any(mark.startswith("TRAINED ON") for mark in self.training_marks)
 
+    @cached_property
     def recomputed(self) -> dict[str, Estimate]:
         return estimates(self.measures, self.arrays["shot"])
 
@@ -174,10 +178,11 @@ def _stored(column: np.ndarray) -> list[Any]:
 
 def _is_public_setting(name: str, value: Any) -> bool:
     """A template may be someone else's text, and `--gen_kwargs` can hold anything."""
-    is_known = name in Protocol.model_fields or name == "reasoning_effort"
-    return not name.endswith("_template") and (is_known or isinstance(value, bool | int | float))
+    return not name.endswith("_template") and (name in Protocol.model_fields or isinstance(value, bool | int | float))
 
 
 def _public_judge(judge: JudgeInfo) -> Judge:
     name = judge.model if is_public(judge.model, judge.loaded) else last_part(judge.model)
-    return Judge(model=name, weights=judge.loaded.get("weights"), prompt_digest=judge.prompt_digest)
+    names = sorted({name, judge.model, judge.loaded.get("served_as") or name})
+    weights = judge.loaded.get("weights") or (digest(names) if len(names) > 1 else None)
+    return Judge(model=name, weights=weights, prompt_digest=judge.prompt_digest)

@@ -42,4 +42,4 @@ def test_build_generate_train_evaluate_compare_submit_and_build_the_site(face_we
     bac("board build")
     page = Path("site/index.html").read_text()
     assert all(word in page for word in (">before</a>", ">after</a>", 'data-value="rescored"', "model-labelled"))
-    assert not any(str(base) in file.read_text() or "Ada" in file.read_text() for file in Path("site").iterdir())
+    assert not any(str(base) in file.read_text() or "Marsh" in file.read_text() for file in Path("site").iterdir())

@@ -29,8 +29,8 @@ class _Schedule(torch.utils.data.Dataset):
     def __init__(self, shots: Sequence[Shot], recipe: Recipe, prepare: Prepare, processes: int, workers: int) -> None:
         orders = (Random(f"{recipe.seed}/{epoch}").sample(shots, len(shots)) for epoch in range(recipe.epochs))
         self._order = [shot for order in orders for shot in order]
-        self._prepare, self._stride, self._ahead = prepare, processes, recipe.batch + processes
-        self.pool = ThreadPoolExecutor(workers)
+        self._prepare, self._stride, self._ahead = prepare, processes, recipe.batch + processes if workers else 0
+        self.pool = ThreadPoolExecutor(workers or 1)
         self._started: dict[int, Future[Example]] = {}
 
     def __len__(self) -> int:
@@ -40,7 +40,7 @@ class _Schedule(torch.utils.data.Dataset):
         for coming in range(place, min(place + self._ahead, len(self)), self._stride):
             if coming not in self._started:
                 self._started[coming] = self.pool.submit(self._prepare, self._order[coming])
-        return self._started.pop(place).result()
+        return self._started.pop(place).result() if self._ahead else self._prepare(self._order[place])
 
 
 class _Checks(TrainerCallback):
@@ -86,7 +86,8 @@ class LessonTrainer(Trainer):
     ) -> None:
         self._student, self._validation, self._prepare = student, curriculum.validation, prepare
         self.trainable = sum(weight.numel() for weight in tuned.parameters() if weight.requires_grad)
-        self._workers = 1 if student.model.device.type == "cpu" else min(4, usable_cores())
+        # A CPU has no core to spare, and once a second thread has used OpenMP, its workers sleep between operations.
+        self._workers = 0 if student.model.device.type == "cpu" else min(4, usable_cores())
         self.schedule = _Schedule(curriculum.training, recipe, prepare, arguments.world_size, self._workers)
         super().__init__(
             tuned,
@@ -118,7 +119,8 @@ class LessonTrainer(Trainer):
         """Per token, with no shot counted twice to even out the processes."""
         mine = self._validation[self.args.process_index :: self.args.world_size]
         totals = torch.zeros(2, device=self.args.device)
-        for example in map_ahead(self._prepare, mine, self._workers, self._workers):
+        prepare, workers = self._prepare, self._workers
+        for example in map_ahead(prepare, mine, workers, workers) if workers else map(prepare, mine):
             totals[0] += self._student.loss(self.model, example, training=False)
             totals[1] += example.tokens
         loss, tokens = self.accelerator.reduce(totals, "sum").tolist()

@@ -2,10 +2,10 @@ name: Leaderboard
 
 on:
   pull_request:
-    paths: ["entries/**", "leaderboard/**"]
+    paths: ["entries/**", "leaderboard/**", "bac_tasks/scoring/**"]
   push:
     branches: [main]
-    paths: ["entries/**", "leaderboard/**"]
+    paths: ["entries/**", "leaderboard/**", "bac_tasks/scoring/**"]
   workflow_dispatch:
 
 permissions:

@@ -14,7 +14,7 @@ from .baseline_backends import Baseline
 from .jobs import Job
 from .ranks import from_all_ranks
 from .stock import StockBackend
-from .stock_identity import describe
+from .stock_identity import describe, ignored_settings
 from .task import BacTask
 
 
@@ -49,8 +49,7 @@ class Router:
             replies, reused = backend.answer(jobs, self._tasks), backend.reused
         else:
             model.loaded = self._secrets.hide_in(describe(backend, model.arguments))
-            if type(backend).__module__.endswith("openai") and any(t.decoding.top_k for t in self._tasks.values()):
-                model.ignores = ["top_k"]
+            model.ignores = ignored_settings(backend, (task.decoding for task in self._tasks.values()))
             stock = StockBackend(backend, model, self._secrets, self._kept_in)
             answered = stock.answer(requests, self._tasks)
             replies, reused, unfinished = {job: answered[job] for job in jobs}, stock.reused, stock.unfinished

@@ -14,11 +14,11 @@ from ..models.store import ReplyStore
 from ..parallel import map_ahead, usable_cores
 from ..reasoning import has_thought
 from ..runs import ModelInfo
+from ..runs.arguments import without_operational
 from ..secrets import Secrets
 from ..storage import cache_folder, digest
 from .jobs import Job, by_shot, requests_for
 from .ranks import from_all_ranks, rank
-from .stock_identity import without_operational
 from .stock_replies import stock_reply
 from .task import BacTask
 

@@ -1,23 +1,29 @@
 """As much as can be known of which model a stock backend runs."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import try_to_load_from_cache
 
+from ..grounding import Decoding
 from ..models.weights import folder_digest
+from ..runs.arguments import without_operational
 
-# Settings that change how a backend gets its replies, but not what they say.
-_OPERATIONAL = re.compile(
-    r"max_retries|retry_\w+|timeout|num_concurrent|num_cpus|adaptive_\w+|prefix_\w+|\w*batch_size\w*|work_dir"
-    r"|\w*api_key|\w+_token|token"
-)
+# By a backend's module: the sampling settings that it reads. Of other backends, none is known to be dropped.
+_PASSED_ON = {"openai": ("temperature", "top_p"), "claude": ("temperature", "top_p"), "gemini": ("temperature",)}
+_TAKES_NO_TEMPERATURE = re.compile("o1|o3|o4|gpt-5")
 
 
-def without_operational(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if not _OPERATIONAL.fullmatch(name)}
+def ignored_settings(backend: Any, decodings: Iterable[Decoding]) -> list[str]:
+    """Those that were asked for, and that the backend does not pass on."""
+    module, usual = type(backend).__module__.rpartition(".")[2], Decoding()
+    asked = {n for d in decodings for n in ("temperature", "top_p", "top_k") if getattr(d, n) != getattr(usual, n)}
+    dropped = asked - set(_PASSED_ON.get(module, asked))
+    if module == "openai" and _TAKES_NO_TEMPERATURE.search(backend.model_version):
+        dropped.add("temperature")  # even one of 0, so it samples
+    return sorted(dropped)
 
 
 def describe(backend: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -117,12 +117,14 @@ def text_columns(scored: Sequence[CaptionResult]) -> dict[str, np.ndarray]:
     return {name: np.array(values, float) for name, values in shares.items()}
 
 
-def with_text_metrics(results: Sequence[CaptionResult]) -> tuple[list[CaptionResult], dict[str, Estimate]]:
+def with_text_metrics(
+    results: Sequence[CaptionResult], *, meteor: bool = True
+) -> tuple[list[CaptionResult], dict[str, Estimate]]:
     """The results with their own overlap scores, and the metrics that need no judge. Each needs a `reference`."""
     scored = [result for result in results if not result.failure]
     shots = [result.shot for result in scored]
     metrics = estimates(column_means(text_columns(scored)), shots)
-    overlaps = text_overlap([result.labelled for result in scored], [result.reference or "" for result in scored])
+    overlaps = text_overlap([r.labelled for r in scored], [r.reference or "" for r in scored], meteor=meteor)
     metrics |= {f"caption_{name}": overlap.corpus for name, overlap in overlaps.items()}
     own = {shot: {name: overlap.each[at] for name, overlap in overlaps.items()} for at, shot in enumerate(shots)}
     updated = [result.model_copy(update={"overlap": own.get(result.shot, {})}) for result in results]

@@ -68,7 +68,8 @@ def share_interval(hits: ArrayLike, clusters: Clusters) -> Interval:
     if estimate.value is None:
         return Interval(value=None, count=0)
     share, least = estimate.value, len(np.unique(numbered(clusters)))
-    size = min(max(share * (1 - share) / estimate.stderr**2, least), count) if estimate.stderr else least
+    most = count if least < 30 else np.inf  # among few clusters, a small error may be luck
+    size = min(max(share * (1 - share) / estimate.stderr**2, least), most) if estimate.stderr else least
     z = NormalDist().inv_cdf(0.975)
     centre, reach = share + z**2 / (2 * size), z * np.sqrt(share * (1 - share) / size + z**2 / (4 * size**2))
     low, high = (float(np.clip(100 * (centre + side * reach) / (1 + z**2 / size), 0, 100)) for side in (-1, 1))

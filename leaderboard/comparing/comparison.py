@@ -10,12 +10,15 @@ import numpy as np
 from pydantic import BaseModel
 
 from bac_tasks.errors import BacError
+from bac_tasks.grounding import DEFAULT_GROUNDING
 from bac_tasks.runs import load_run
 from bac_tasks.scoring import Estimate
 
-from ..naming import model_name
+from ..naming import behaviour, model_name
 from ..sheets import Benchmark, Judge, Sheet, sheet_of
 from .differences import Difference, Pair, correct_together, differences
+
+_AS_LOADED = ("dtype", "tile", "enable_thinking")  # only some backends tell
 
 
 class Contestant(NamedTuple):
@@ -82,18 +85,19 @@ def compare(
 
 def _contestants(paths: Sequence[Path], names: Sequence[str], tasks: Sequence[str]) -> list[Contestant]:
     found: dict[tuple[int, str, str], Contestant] = {}
-    unseen = set(tasks)
+    unseen = wanted = set(map(_plainly, tasks))
     for at, path in enumerate(paths):
         run = load_run(path)
         if not run.complete:
             raise BacError(f"{path}: the run is incomplete, as {run.error}. Run it again first.")
-        unseen -= run.tasks.keys()
+        unseen = unseen - set(map(_plainly, run.tasks))
         for task, result in sorted(run.tasks.items()):
-            if tasks and task not in tasks:
+            if tasks and _plainly(task) not in wanted:
                 continue
             sheet, ids = sheet_of(task, result)
             settings = {name: value for name, value in result.protocol.items() if not name.endswith("_template")}
-            settings |= {name: run.model.loaded[name] for name in ("dtype", "tile") if name in run.model.loaded}
+            settings |= behaviour(run.model.arguments)
+            settings |= {name: run.model.loaded[name] for name in _AS_LOADED if name in run.model.loaded}
             settings |= {
                 "grounding": result.grounding,
                 "prompt": result.prompt_digest[:8],
@@ -102,7 +106,6 @@ def _contestants(paths: Sequence[Path], names: Sequence[str], tasks: Sequence[st
                 "settings that the backend ignores": ", ".join(run.model.ignores) or "none",
             }
             name = names[at] if names else model_name(run.model)
-            # `bac_qa` and `bac_qa_fvb_ftc` are one task.
             key = (at, sheet.kind, sheet.grounding)
             found.setdefault(key, Contestant(name, at, path, sheet, ids, result.metrics, settings))
     if unseen:
@@ -115,6 +118,11 @@ def _contestants(paths: Sequence[Path], names: Sequence[str], tasks: Sequence[st
     return contestants
 
 
+def _plainly(task: str) -> str:
+    """`bac_qa` and `bac_qa_fvb_ftc` are one task."""
+    return task.removesuffix(f"_{DEFAULT_GROUNDING.id}")
+
+
 def _told_apart(rivals: list[Contestant]) -> list[Contestant]:
     if len({rival.sheet.grounding for rival in rivals}) > 1:
         rivals = [rival._replace(name=f"{rival.name}, {rival.sheet.grounding}") for rival in rivals]
@@ -125,7 +133,7 @@ def _told_apart(rivals: list[Contestant]) -> list[Contestant]:
 def _table(rivals: Sequence[Contestant], wanted: Sequence[str]) -> Table:
     first, sheets, names = rivals[0], [rival.sheet for rival in rivals], [rival.name for rival in rivals]
     for other in rivals[1:]:
-        if other.sheet.judge != first.sheet.judge:
+        if other.sheet.judged_by != first.sheet.judged_by:
             raise BacError(
                 f"captions that different judges scored cannot be compared: {first.path} has {first.sheet.judge}, and "
                 f"{other.path} has {other.sheet.judge}. Use `bac judge`, or leave captions out with --tasks."
@@ -189,7 +197,7 @@ def _notes(rivals: Sequence[Contestant]) -> Iterator[str]:
     for setting in dict.fromkeys(name for rival in rivals for name in rival.settings):
         holders: dict[str, list[str]] = {}
         for rival in rivals:
-            if setting in rival.settings or setting not in ("dtype", "tile"):
+            if setting in rival.settings or setting not in _AS_LOADED:
                 holders.setdefault(str(rival.settings.get(setting, "unset")), []).append(rival.name)
         if len(holders) > 1:
             sides = (f"{value} for {' and '.join(names)}" for value, names in holders.items())

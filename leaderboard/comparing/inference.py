@@ -53,7 +53,9 @@ def paired_tests(
     stderr = np.sqrt(np.where(variance > _NO_SPREAD * own, variance, np.nan))
     freedom = _degrees_of_freedom(leverages, [int(group.sum()) for group in groups])
     by_t = 2 * special.stdtr(freedom, -np.abs(difference) / stderr)
-    p = np.fmax(by_t, _least_p(values, groups, shots, pairs))
+    p = np.maximum(by_t, _least_p(values, groups, shots, pairs))
+    if (is_even := np.isnan(stderr)).any():  # with no spread to go by, there are only the clusters' signs
+        p[is_even] = _least_p(values, groups, clusters, pairs[is_even])
     reach = special.stdtrit(freedom, 1 - ALPHA / 2) * stderr
     # Where the floor under p decides, the interval must not say otherwise.
     low = np.where(p >= ALPHA, np.minimum(difference - reach, 0), difference - reach)
@@ -74,10 +76,10 @@ def _degrees_of_freedom(leverages: Sequence[np.ndarray], sizes: Sequence[int]) -
     return float(np.sum(diagonal - lengths) ** 2 / squares)
 
 
-def _least_p(values: np.ndarray, groups: Sequence[np.ndarray], shots: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """If two runs differ in k shots, chance alone has all k favour one run with probability 2 / 2**k."""
+def _least_p(values: np.ndarray, groups: Sequence[np.ndarray], units: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """If two runs differ in k units, chance alone has all k favour one run with probability 2 / 2**k."""
     weights = sum(group / group.sum() for group in groups)
-    totals = np.ascontiguousarray(group_sums(np.nan_to_num(values) * np.reshape(weights, (-1, 1)), shots).T)
+    totals = np.ascontiguousarray(group_sums(np.nan_to_num(values) * np.reshape(weights, (-1, 1)), units).T)
     differing = [np.count_nonzero(np.abs(totals[first] - totals[second]) > 1e-13) for first, second in pairs]
     return np.minimum(1, np.exp2(1.0 - np.array(differing)))
 

@@ -11,6 +11,7 @@ import numpy as np
 from bac_tasks.grounding import DEFAULT_GROUNDING
 
 from ..comparing.differences import Difference, correct_together, differences
+from ..naming import HIDDEN, behaviour
 from ..sheets import Benchmark, Sheet
 from ..submissions import Entry
 from . import paper
@@ -67,13 +68,17 @@ def boards_of(entries: Sequence[Entry]) -> list[Board]:
 
 def _board(entries: Sequence[Entry]) -> Board:
     sheets = [sheet for entry in entries for sheet in entry.submission.sheets]
-    has_paper = not sheets or paper.is_the_benchmark(sheets)
+    # The most common description stands, so that one entry cannot rename a benchmark or drop its marks.
+    known = Counter(entry.submission.sheets[0].benchmark.model_dump_json() for entry in entries)
+    benchmark = Benchmark.model_validate_json(known.most_common(1)[0][0]) if known else None
+    has_paper = benchmark is None or paper.is_the_benchmark(benchmark, sheets)
     rows = [row_of(e, sheet, _notes(e, sheet, has_paper)) for e in entries for sheet in e.submission.sheets]
     by_task = defaultdict(list)
     for row, sheet in zip(rows, sheets, strict=True):
-        by_task[sheet.kind, sheet.judge].append(row)
+        by_task[sheet.kind, sheet.judged_by].append(row)
     questions = _ranking("Questions", "qa", by_task["qa", None] + paper.reported_rows("qa_") * has_paper)
-    captions = [_ranking(f"Captions, judged by {j}", kind, judged) for (kind, j), judged in by_task.items() if j]
+    judges = {sheet.judged_by: sheet.judge for sheet in sheets if sheet.judge}
+    captions = [_ranking(f"Captions, judged by {j}", "caption", by_task["caption", key]) for key, j in judges.items()]
     if has_paper:  # its judge had another prompt than BAC's, so no run can stand beside these
         title = f"Captions, judged by {paper.JUDGE} with the authors' prompt"
         captions.append(_ranking(title, "caption", paper.reported_rows("caption_")))
@@ -81,9 +86,6 @@ def _board(entries: Sequence[Entry]) -> Board:
     blind = [row.scores["qa_overall"].value for row in questions.rows if row.is_baseline]
     blind += [100 * float(np.mean(sheet.arrays["face_size"] == 0)) for sheet in sheets if sheet.kind == "qa"]
     blind += [100 * paper.UNIDENTIFIED / (paper.NAMED + paper.UNIDENTIFIED)] * has_paper
-    # One entry cannot rename a benchmark, or drop its marks, for the others.
-    known = Counter(entry.submission.sheets[0].benchmark.model_dump_json() for entry in entries)
-    benchmark = Benchmark.model_validate_json(known.most_common(1)[0][0]) if known else None
     title = "The BAC benchmark" if has_paper or not benchmark else benchmark.name
     return Board(title, benchmark, has_paper, rows, questions, captions, max(blind, default=None))
 
@@ -95,8 +97,10 @@ def _notes(entry: Entry, sheet: Sheet, has_paper: bool) -> list[str]:
     given = {name: f"{name} {sheet.protocol.get(name, 'set')}" for name in sheet.changed}
     own = [f"own prompt {sheet.prompt_digest[:8]}" if n.endswith("_template") else text for n, text in given.items()]
     protocol = paper.departures(sheet) if has_paper else own + ["by likelihood"] * sheet.by_likelihood
+    asked = {name: v for name, v in behaviour(model.arguments).items() if name not in ("dtype", "answers")}
+    given_to_model = [f"own {name}" if value == HIDDEN else f"{name} {value}" for name, value in asked.items()]
     ignored = [f"backend ignores {name}" for name in model.ignores]
-    return [*sheet.training_marks, *protocol, *["tiled"] * bool(model.loaded.get("tile")), *ignored]
+    return [*sheet.training_marks, *protocol, *given_to_model, *ignored]
 
 
 def _ranking(title: str, kind: str, rows: Sequence[Row]) -> Ranking:
@@ -105,12 +109,18 @@ def _ranking(title: str, kind: str, rows: Sequence[Row]) -> Ranking:
     for row in sorted(rows, key=lambda row: row.grounding != DEFAULT_GROUNDING.id):
         if metrics[0] in row.scores:
             shown.setdefault(row.entry.digest if row.entry else row.name, row)
-    best_first = sorted(shown.values(), key=lambda row: (-row.scores[metrics[0]].value, row.name))
+    # `bac judge` makes a new run with the old one's answers.
+    once = {_result_of(row): row for row in sorted(shown.values(), key=lambda row: row.check == "rescored")}
+    best_first = sorted(once.values(), key=lambda row: (-row.scores[metrics[0]].value, row.name))
     ranking = Ranking(title, metrics, best_first, [row for row in rows if all(row is not one for one in best_first)])
     ranking.ranked = [row for row in best_first if row.sheet and not row.sheet.is_trained_on_it]
     if ranking.ranked:
         _rank(ranking)
     return ranking
+
+
+def _result_of(row: Row) -> str:
+    return repr([row.name, row.grounding, row.notes, row.scores, row.entry and row.entry.submission.model.loaded])
 
 
 def _rank(ranking: Ranking) -> None:

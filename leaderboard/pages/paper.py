@@ -7,7 +7,7 @@ import numpy as np
 
 from bac_tasks.grounding import Protocol
 
-from ..sheets import Sheet
+from ..sheets import Benchmark, Sheet
 from ..submissions.submission import parameters_in
 from .rows import Row, Score, size_text
 
@@ -37,14 +37,13 @@ def reported_rows(start: str) -> list[Row]:
     return rows
 
 
-def is_the_benchmark(sheets: list[Sheet]) -> bool:
-    """Whether sheets of one benchmark are of a complete import of the release."""
-    benchmark, movies = sheets[0].benchmark, len(np.unique(sheets[0].arrays["movie"]))
+def is_the_benchmark(benchmark: Benchmark, sheets: list[Sheet]) -> bool:
+    """Whether it is a complete import of the release. Only sheets of questions tell how many are named."""
+    movies = max(len(np.unique(sheet.arrays["movie"])) for sheet in sheets)
     counts = (benchmark.shots, benchmark.questions, benchmark.left_out, movies)
-    # Captions do not tell how many questions are named.
-    named = [np.count_nonzero(sheet.arrays["face_size"]) for sheet in sheets if sheet.kind == "qa"]
-    is_release = all(sheet.benchmark.source == "release" and not sheet.benchmark.is_model_labelled for sheet in sheets)
-    return is_release and counts == (SHOTS, NAMED + UNIDENTIFIED, 0, MOVIES) and set(named) == {NAMED}
+    named = {int(np.count_nonzero(sheet.arrays["face_size"])) for sheet in sheets if sheet.kind == "qa"}
+    is_release = benchmark.source == "release" and not benchmark.is_model_labelled
+    return is_release and counts == (SHOTS, NAMED + UNIDENTIFIED, 0, MOVIES) and named <= {NAMED}
 
 
 def departures(sheet: Sheet) -> list[str]:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,12 +29,21 @@ class Source(NamedTuple):
     model: str
     name: str
     task: AnyTaskResult
+    tasks_of_run: set[str]
 
 
 class Said(NamedTuple):
     source: Source
     result: Any
     errors: list[str]
+
+
+def _disagree(one: Said, other: Said) -> bool:
+    """Between two runs, on a task of both or, if they share none, on any of one kind."""
+    ours, theirs = one.source, other.source
+    is_like = ours.name == theirs.name or not ours.tasks_of_run & theirs.tasks_of_run
+    are_rivals = ours.model != theirs.model and ours.task.kind == theirs.task.kind and is_like
+    return are_rivals and bool(one.errors) != bool(other.errors)
 
 
 @dataclass
@@ -48,7 +58,7 @@ class Item:
     @property
     def errors(self) -> list[str]:
         kinds = {kind for said in self.said for kind in said.errors}
-        differs = len({bool(said.errors) for said in self.said}) > 1
+        differs = any(_disagree(*two) for two in combinations(self.said, 2))
         return sorted(kinds | ({"any error"} if kinds else set()) | ({"runs differ"} if differs else set()))
 
 
@@ -123,7 +133,7 @@ def _sources(runs: Sequence[str | Path], tasks: Sequence[str]) -> list[Source]:
         wanted = {n: task for n, task in run.tasks.items() if task.kind != "probes" and (not tasks or n in tasks)}
         if not wanted:
             raise BacError(f"{path}: has no results of {' or '.join(tasks) or 'questions or captions'}")
-        sources += [Source(model, name, task) for name, task in sorted(wanted.items())]
+        sources += [Source(model, name, task, set(wanted)) for name, task in sorted(wanted.items())]
         if sources[-1].task.dataset.digest != sources[0].task.dataset.digest:
             raise BacError(f"{path}: is on another benchmark than {runs[0]}")
     return sources

@@ -61,7 +61,8 @@ def page_of(entry: Entry) -> str:
 def size_text(parameters: float | None) -> str | None:
     if not parameters:
         return None
-    return f"{parameters / 1e9:g}B" if parameters >= 1e9 else f"{parameters / 1e6:g}M"
+    unit, letter = (1e12, "T") if parameters >= 1e12 else (1e9, "B") if parameters >= 1e9 else (1e6, "M")
+    return f"{parameters / unit:g}{letter}"
 
 
 def row_of(entry: Entry, sheet: Sheet, notes: list[str]) -> Row:

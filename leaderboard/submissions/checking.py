@@ -60,9 +60,13 @@ def read_entries(paths: Sequence[str | Path]) -> list[Entry]:
     entries = [_checked(file) for file in {file.resolve(): file for file in files}.values()]
     layouts: dict[tuple[str, str], tuple[Entry, Sheet]] = {}
     runs: dict[str, Entry] = {}
+    digests: dict[str, str] = {}
     for entry in entries:
         if (twin := runs.setdefault(entry.submission.run, entry)) is not entry:
             raise BacError(f"{entry.path}: is the same run as {twin.path}")
+        whole = entry.submission.sheets[0].benchmark.digest
+        if digests.setdefault(whole[:8], whole) != whole:  # a board shows only the start
+            raise BacError(f"{entry.path}: its benchmark's digest starts as another entry's does, but is not the same")
         for sheet in entry.submission.sheets:
             other, theirs = layouts.setdefault((sheet.benchmark.digest, sheet.kind), (entry, sheet))
             if sheet.layout != theirs.layout:
@@ -83,7 +87,11 @@ def _checked(path: Path) -> Entry:
         for step in (_faults_of_form, _faults_of_rows, _faults_of_figures):
             if fault := next(step(sheet), None):
                 raise BacError(f"{path}: {sheet.task}: {fault}")
-    return Entry(path, submission, hashlib.sha256(submission.model_dump_json().encode()).hexdigest())
+    # Of what the file says, so that a later BAC's new fields and metrics leave its receipt valid.
+    content = hashlib.sha256(submission.model_dump_json(exclude_unset=True).encode()).hexdigest()
+    for sheet in submission.sheets:
+        sheet.metrics = sheet.recomputed
+    return Entry(path, submission, content)
 
 
 def _faults_of_form(sheet: Sheet) -> Iterator[str]:
@@ -105,7 +113,8 @@ def _faults_of_form(sheet: Sheet) -> Iterator[str]:
         if not kinds <= allowed | ({type(None)} if sheet.kind == "probes" and not is_whole else set()):
             yield f"the column {name} holds a value of the wrong kind"
         if name == "type":
-            yield from ["it has over 200 question types"] * (len(set(rows)) > 200)
+            if len(set(rows)) > 200 or max(len(str(kind)) for kind in set(rows)) > 100:
+                yield "it has over 200 question types, or one of over 100 letters"
             continue
         low, high = _RANGES.get(name, (0, count if name in (*PLACE, *QA_LAYOUT) else 1))
         numbers = [value for value in set(rows) if isinstance(value, int | float)]
@@ -125,6 +134,8 @@ def _faults_of_rows(sheet: Sheet) -> Iterator[str]:
         yield f"it has {count} rows, and the benchmark {whole}: some are {'missing' if count < whole else 'extra'}"
     if len(np.unique(shots)) > benchmark.shots or len(np.unique(shots * (count + 1) + movies)) > len(np.unique(shots)):
         yield "its shots are not the benchmark's"
+    if sheet.kind.startswith("caption") and questions.any():
+        yield "a shot has more than one caption"
     if sheet.kind == "qa":
         if (uneven := np.bincount(shots)[shots] != sheet.arrays["questions_in_shot"]).any():
             yield f"shot {shots[uneven][0]} has missing or extra questions"
@@ -133,13 +144,12 @@ def _faults_of_rows(sheet: Sheet) -> Iterator[str]:
 
 
 def _faults_of_figures(sheet: Sheet) -> Iterator[str]:
-    recomputed = sheet.recomputed()
-    yield from (f"{name} does not follow from its rows" for name in sheet.metrics if name not in recomputed)
-    for name, true in recomputed.items():
-        if (stated := sheet.metrics.get(name)) is None:
-            yield f"{name} is missing"
+    for name, stated in sheet.metrics.items():
+        if (true := sheet.recomputed.get(name)) is None:
+            yield f"{name} does not follow from its rows"
             continue
         for field in Estimate.model_fields:
             said, found = getattr(stated, field), getattr(true, field)
-            if said != found and (None in (said, found) or not math.isclose(said, found, abs_tol=1e-9)):
+            is_close = type(said) is type(found) is float and math.isclose(said, found, abs_tol=1e-9)
+            if said != found and not is_close:
                 yield f"the {field} of {name} is given as {said}, but its rows give {found}"

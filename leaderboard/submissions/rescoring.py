@@ -77,7 +77,7 @@ def _rescored(task: AnyTaskResult, dataset: ShotDataset) -> AnyTaskResult:
     grounding = grounding_named(task.grounding)
     results = [result for shot in dataset.shots.values() for result in scored(ground(shot, grounding))]
     if task.kind == "caption_text":
-        results = with_text_metrics(results)[0]
+        results = with_text_metrics(results, meteor=False)[0]
     about = DatasetInfo.of(dataset).model_copy(update={"name": task.dataset.name})
     return task.model_copy(update={"results": results, "planned": len(results), "dataset": about})
 

@@ -12,7 +12,7 @@ from bac_tasks.models.baselines import BASELINES
 from bac_tasks.runs import Run, load_run
 from bac_tasks.storage import atomic_write
 
-from ..naming import LOCAL, hub_id, model_name, public_arguments
+from ..naming import HIDDEN, LOCAL, hub_id, model_name, public_arguments
 from ..sheets import Sheet, Stored, sheet_of
 
 Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
@@ -69,13 +69,15 @@ def submit(record: str | Path, *, size: str | None = None, **about: Any) -> Subm
         raise BacError(f"{record}: the run is incomplete, as {run.error}. Run it again first.")
     if run.limited:
         raise BacError(f"{record}: the run asked only a part of its tasks, as with --limit. A board takes whole runs.")
+    if all(task.kind == "probes" for task in run.tasks.values()):
+        raise BacError(f"{record}: has only probes, which go with a score. Run --tasks bac_qa,bac_qa_probes.")
     if size and not _SIZE.fullmatch(size.strip()):
         raise BacError(f"--size: {size!r} is no number of parameters, such as 256M or 8B")
     try:
         model = described(run, size, **{name: value for name, value in about.items() if value is not None})
+        return Submission(model=model, run=run.id, versions=run.versions, sheets=sheets_of(run))
     except ValidationError as error:
-        raise BacError(invalid_fields(error)) from error
-    return Submission(model=model, run=run.id, versions=run.versions, sheets=sheets_of(run))
+        raise BacError(f"{record}: cannot be submitted: {invalid_fields(error)}") from error
 
 
 def sheets_of(run: Run) -> list[Sheet]:
@@ -83,7 +85,7 @@ def sheets_of(run: Run) -> list[Sheet]:
     for name, task in sorted(run.tasks.items()):
         sheet = sheet_of(name, task).sheet
         sheet.columns.pop("caption_meteor_per_caption", None)  # whoever checks it may have no Java
-        sheet.metrics = sheet.recomputed()
+        sheet.metrics = sheet.recomputed
         sheets.setdefault((sheet.kind, sheet.grounding), sheet)
     return list(sheets.values())
 
@@ -93,11 +95,13 @@ def described(run: Run, size: str | None = None, **about: Any) -> Model:
     loaded = {n: v for n in ("weights", "adapter", "dtype", "device", "tile") if (v := model.loaded.get(n)) is not None}
     # Where a stock backend's weights could not be told, the record has what the user typed.
     loaded = {n: v for n, v in loaded.items() if isinstance(v, bool) or hub_id(v) or re.fullmatch(r"\w+", str(v))}
-    is_on_hub = hub_id(loaded.get("weights")) and LOCAL not in arguments.values()
+    is_on_hub = hub_id(loaded.get("weights")) and not {LOCAL, HIDDEN} & set(arguments.values())
+    sized = _SIZE.search(name)
+    family = sized and name[: sized.start()].strip("-_ ").replace("_", ".")  # Qwen3-VL, of Qwen3-VL-2B-Instruct
     usual: dict[str, Any] = {
         "name": name,
-        "family": "Baseline" if model.backend in BASELINES else model.loaded.get("family"),
-        "parameters": parameters_in(size or hub_id(loaded.get("weights")) or name),
+        "family": "Baseline" if model.backend in BASELINES else family or model.loaded.get("family"),
+        "parameters": parameters_in(size or f"{name} {about.get('name', '')}"),
         "open_weights": True if is_on_hub else None,
     }
     return Model(**usual | about, backend=model.backend, arguments=arguments, loaded=loaded, ignores=model.ignores)

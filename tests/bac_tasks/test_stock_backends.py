@@ -256,3 +256,12 @@ def test_gen_kwargs_reach_the_backend_and_the_record():
     request, protocol = server.requests[0], record.tasks["bac_qa"].protocol
     assert (request["temperature"], request["top_p"], request["max_tokens"]) == (0.2, 0.8, 77)
     assert (protocol["temperature"], protocol["top_p"], protocol["max_new_tokens"]) == (0.2, 0.8, 77)
+
+
+@pytest.mark.parametrize(("name", "dropped"), [("served", ["top_k"]), ("gpt-5", ["temperature", "top_k"])])
+def test_the_record_names_the_sampling_settings_that_never_reach_the_server(name, dropped, small_run):
+    small_run.write_text("max_pixels: 16384\ntemperature: 0.2\ntop_p: 0.8\ntop_k: 20\n")
+    with serving(lambda _: "P1") as server:
+        _, record = evaluate("openai", f"model={name},base_url={server.url},api_key=unused", limit=1)
+    unsent = [setting for setting in ("temperature", "top_k", "top_p") if setting not in server.requests[0]]
+    assert record.model.ignores == unsent == dropped

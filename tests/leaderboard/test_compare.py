@@ -73,13 +73,25 @@ def test_other_judges_are_refused_and_other_settings_are_named(real_runs, capsys
     def change(run):
         run.tasks["bac_caption"].judge.model = "another"
         run.tasks["bac_qa"].protocol["temperature"] = 0.2
+        run.model.arguments["system_prompt"] = "Guess."
         run.tasks["bac_qa"].prompt_digest = "f" * 64
         run.tasks["bac_qa"].training_marks = ["TRAINED ON 1 of its movies"]
 
     other = changed(real_runs[1], change)
     assert "different judges" in printed(capsys, real_runs[0], other, code=1)
     text = printed(capsys, real_runs[0], other, "--tasks", "bac_qa")
-    assert all(words in text for words in ("differ in temperature", "ffffffff for bac_always_p1", "TRAINED ON 1"))
+    assert all(
+        words in text
+        for words in ("differ in temperature", "Guess. for bac_always_p1", "ffffffff for bac_always_p1", "TRAINED ON 1")
+    )
+
+
+def test_judges_with_one_short_name_are_told_apart(real_runs, capsys):
+    def served_from(folder):
+        return lambda run: setattr(run.tasks["bac_caption"].judge, "model", f"/{folder}/final")
+
+    runs = [changed(record, served_from(folder), folder) for record, folder in zip(real_runs, "ab", strict=True)]
+    assert "different judges" in printed(capsys, *runs, code=1)
 
 
 def test_what_cannot_be_paired_is_refused(trio, real_runs, capsys):

@@ -70,6 +70,11 @@ def test_a_few_shots_cannot_make_a_difference_significant(differing, shots, leas
     assert test.p[0] == least and not test.low[0] > 0
 
 
+def test_two_movies_that_differ_alike_do_not_show_that_it_carries():
+    shots = np.arange(40)
+    assert paired_tests(np.tile([1.0, 0], (40, 1)), [shots >= 0], shots // 20, shots, PAIR).p[0] == 0.5
+
+
 def test_one_movie_gives_no_test():
     right, of = answers(0)
     assert np.isnan(paired_tests(right, [of.named], 0 * of.movies, of.shots, PAIR).p).all()

@@ -11,10 +11,12 @@ import numpy as np
 import pytest
 
 from bac_leaderboard.pages.boards import boards_of
+from bac_leaderboard.pages.report import write_report
 from bac_leaderboard.pages.site import build_site
 from bac_leaderboard.submissions import read_entries, submit
 from bac_tasks.cli import main
 from bac_tasks.runs import ModelInfo, load_run
+from bac_tasks.scoring.statistics import share_interval
 from bac_tasks.shots import open_dataset
 from tests.support.browser import chromium, opened
 from tests.support.runs import draw_answers, layout, save_run, simulated_task
@@ -152,6 +154,24 @@ def test_a_site_replaces_only_a_site_and_only_when_asked(site, trio, capsys):
     assert sorted(path.name for path in Path("site").glob("*.html")) == ["index.html"]
     Path("site/CNAME").touch()
     assert main(["board", "build", "--overwrite"]) == 1 and "CNAME is not part of it" in capsys.readouterr().err
+
+
+def test_a_run_that_is_judged_again_is_ranked_once_on_its_questions(real_runs):
+    again = load_run(real_runs[0]).model_copy(update={"id": "again"})
+    again.tasks["bac_caption"].judge.model = "another"
+    board = boards_of(entries_of(real_runs[0], again.save(Path())))[0]
+    assert [len(ranking.rows) for ranking in board.rankings] == [1, 1, 1, 1]
+
+
+def test_repeating_each_shots_questions_does_not_narrow_the_boards_interval():
+    hits, shots = np.tile([1, 1, 0, 1, 0, 1, 0, 1], 30), np.repeat(np.arange(60), 4)
+    once, thrice = (share_interval(np.repeat(hits, times), np.repeat(shots, times)) for times in (1, 3))
+    assert (once.low, once.high) == pytest.approx((thrice.low, thrice.high))
+
+
+def test_a_run_does_not_differ_from_itself(real_runs):
+    counts = write_report([real_runs[0], real_runs[0]], Path("errors"))
+    assert counts["any error"] and not counts["runs differ"]
 
 
 def test_the_shipped_board_verifies():

@@ -25,7 +25,7 @@ def edited(record, change, *, totals_too=False):
     if totals_too:
         submission = Submission.model_validate(fields)
         for sheet in submission.sheets:
-            sheet.metrics = sheet.recomputed()
+            sheet.metrics = sheet.recomputed
         fields = submission.model_dump(mode="json")
     Path("edited.json").write_text(json.dumps(fields))
     return "edited.json"
@@ -75,6 +75,8 @@ def test_the_order_of_its_rows_does_not_give_away_the_gold():
         ("vllm", {"model": "/private/m", "download_dir": "/private"}, {"weights": "/private/m"}, "m", "model=FOLDER"),
         ("openai", {"model": "C:\\private\\m", "base_url": "http://private"}, {}, "m", "model=FOLDER,base_url=URL"),
         ("openai", {"model": "gpt-5", "api_key": "[hidden]", "timeout": 9}, {}, "gpt-5", "model=gpt-5,timeout=9"),
+        ("qwen3_vl", {"system_prompt": "Be private."}, {}, "qwen3_vl", "system_prompt=TEXT"),
+        ("bac_8b", {"tile": True}, {}, "BAC-8B", "tile=True"),
     ],
 )
 def test_folders_and_addresses_are_left_out_of_the_command(backend, arguments, loaded, name, shown):
@@ -101,7 +103,8 @@ def repeat_a_row(sheet):
     [
         (lambda sheet: sheet["metrics"]["qa_unid"].update(value=99), "the value of qa_unid is given as 99"),
         (lambda sheet: sheet["metrics"]["qa_mean"].update(stderr=0.1), "the stderr of qa_mean"),
-        (lambda sheet: sheet["metrics"].pop("qa_unid"), "qa_unid is missing"),
+        (lambda sheet: sheet["metrics"]["qa_unid"].update(count=10**400), "the count of qa_unid"),
+        (lambda sheet: sheet["columns"].update(type=["x" * 1000] * 480), "over 100 letters"),
         (one_more_right, "the value of qa_overall"),
         (lambda sheet: [column.pop() for column in sheet["columns"].values()], "479 rows, and the benchmark 480"),
         (repeat_a_row, "question 0 of shot 0 is duplicated"),
@@ -118,7 +121,7 @@ def test_an_edit_is_caught_by_verify_and_by_build(change, cause, trio, capsys):
         assert "edited.json: bac_qa" in message and cause in message
 
 
-odd_values = st.sampled_from([None, -1, 10**30, 0.5, "x", [], {}, [None], ["x"], True, float("nan")])
+odd_values = st.sampled_from([None, -1, 10**30, 0.5, "x", "../\0", "\ud800", [], {}, [None], ["x"], True, float("nan")])
 
 
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -139,12 +142,21 @@ def test_any_damage_is_refused_or_harmless(real_runs, data):
         assert str(error).startswith("damaged.json: ")
 
 
+def test_a_metric_that_an_entry_lacks_is_taken_from_its_rows(trio):
+    (entry,) = read_entries([edited(trio[0], lambda sheet: sheet["metrics"].pop("qa_unid"))])
+    assert entry.submission.sheets[0].metrics == submit(trio[0]).sheets[0].metrics
+
+
 def test_entries_are_held_against_each_other(trio, capsys):
     def relabel(sheet):
         sheet["columns"]["face_size"][sheet["columns"]["face_size"].index(0)] = 2
 
-    for record, name in ((trio[0], "first.json"), (trio[0], "again.json")):
-        submit(record).save(Path(name))
+    for name in ("first.json", "again.json"):
+        submit(trio[0]).save(Path(name))
+    lookalike = edited(
+        trio[1], lambda sheet: sheet["benchmark"].update(digest=sheet["benchmark"]["digest"][:20] + "0" * 44)
+    )
+    assert board("verify", "first.json", lookalike) == 1 and "starts as another" in capsys.readouterr().err
     assert board("verify", "first.json", "again.json") == 1
     assert board("verify", "first.json", edited(trio[1], relabel, totals_too=True)) == 1
     message = capsys.readouterr().err

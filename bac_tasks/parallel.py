@@ -16,6 +16,9 @@ def usable_cores() -> int:
 
 def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], workers: int, ahead: int) -> Iterator[Result]:
     """Like `map`, but at most `ahead` items are started before their results are wanted, which bounds memory."""
+    if not workers:
+        yield from map(work, items)
+        return
     pool = ThreadPoolExecutor(workers)
     started: deque[Future[Result]] = deque()
     try:

@@ -119,8 +119,7 @@ class LessonTrainer(Trainer):
         """Per token, with no shot counted twice to even out the processes."""
         mine = self._validation[self.args.process_index :: self.args.world_size]
         totals = torch.zeros(2, device=self.args.device)
-        prepare, workers = self._prepare, self._workers
-        for example in map_ahead(prepare, mine, workers, workers) if workers else map(prepare, mine):
+        for example in map_ahead(self._prepare, mine, self._workers, self._workers):
             totals[0] += self._student.loss(self.model, example, training=False)
             totals[1] += example.tokens
         loss, tokens = self.accelerator.reduce(totals, "sum").tolist()

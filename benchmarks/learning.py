@@ -17,7 +17,7 @@ from tests.support.harness import command
 SMALL, LARGER = (f"HuggingFaceTB/SmolVLM2-{size}-Video-Instruct" for size in ("256M", "500M"))
 SHORT, USUAL = (str(Path(__file__).with_name(name)) for name in ("stills.yaml", "one-frame.yaml"))
 OURS = "--targets both --average tokens --batch 1 --dropout 0"
-# Each goes on from our adapter for 80 new shots, with one option changed.
+# Each goes on from our adapter for 48 new shots, with one option changed.
 OPTIONS = {
     "no-option": "",
     "withhold": "--withhold 0.5",
@@ -70,7 +70,7 @@ def options():
 
     if not Path("merged").exists():
         merge_adapter(Path("ours"), Path("merged"))
-    do("bac synth --out more --stills --shots 80 --seed 1 --test-share 0 --train-questions 40", "more")
+    do("bac synth --out more --stills --shots 48 --seed 1 --test-share 0 --train-questions 40", "more")
     for name, option in OPTIONS.items():
         train(name, "more", "merged", f"{OURS} --learning-rate 3e-4 --validation-share 0 {option}")
         tasks = "bac_qa,bac_qa_pvb" if name in ("no-option", "groundings") else "bac_qa"

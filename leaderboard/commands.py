@@ -8,6 +8,8 @@ from pathlib import Path
 from bac_tasks.cli.options import Commands, add_command
 from bac_tasks.errors import BacError
 
+from .tables import printable
+
 _RUN = "a run's record, or an lmms-eval --output_path that holds one run"
 _ENTRY = "a submission, or a folder of them"
 
@@ -32,7 +34,6 @@ def add_compare(commands: Commands) -> None:
 def _compare(options: argparse.Namespace) -> None:
     from .comparing import compare
     from .comparing.printing import as_text
-    from .tables import printable
 
     comparison = compare(options.runs, names=options.names, tasks=options.tasks, metrics=options.metrics)
     if options.style == "json":
@@ -120,7 +121,8 @@ def _verify(options: argparse.Namespace) -> None:
     if options.data and not options.record:
         raise BacError("--data needs --run, which has the replies")
     for entry in entries:
-        print(f"{entry.path}: recomputed. Its rows are whole, and its figures follow from them.")
+        receipt = " It has a receipt of rescoring." * entry.is_rescored
+        print(f"{entry.path}: recomputed. Its rows are whole, and its figures follow from them.{receipt}")
     if options.record:
         from .submissions.rescoring import rescore
 
@@ -135,4 +137,6 @@ def _build(options: argparse.Namespace) -> None:
 
     entries = read_entries(options.entries or ["entries"] * Path("entries").is_dir())
     boards = build_site(entries, options.out, overwrite=options.overwrite)
-    print(f"Open {options.out / 'index.html'}. Boards: {len(boards)}. Entries: {len(entries)}.")
+    for board in boards:
+        runs = f"{len({row.page for row in board.rows})} submitted" + ", and the paper's results" * board.has_paper
+        print(f"{options.out / board.file}: {printable(board.title)}, {runs}")

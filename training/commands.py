@@ -1,6 +1,7 @@
 """`bac train` and `bac sweep`."""
 
 import argparse
+import shlex
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,7 +21,7 @@ def _add_shared_options(parser: argparse.ArgumentParser, out: str, about: str) -
     parser.add_argument("--split", default="train", help="default: %(default)s")
     add_protocol_option(parser)
     parser.add_argument("--device", help="cpu, cuda or mps (default: the best that there is)")
-    precision = "of the frozen base; bfloat16 is several times faster on a CPU that has it (default: %(default)s)"
+    precision = "of the frozen base; bfloat16 is faster on a CPU that has it (default: %(default)s)"
     parser.add_argument("--dtype", choices=("auto", "float32", "bfloat16"), default="auto", help=precision)
     budget = "disk for encoded frames that will be seen again (default: %(default)s)"
     parser.add_argument("--cache-gb", type=float, default=20.0, metavar="GB", help=budget)
@@ -49,8 +50,9 @@ def _start(options: argparse.Namespace) -> "tuple[Session, Recipe]":
     return Session(options.dataset, options.base, protocol, say=lambda text: print(text, flush=True), **given), recipe
 
 
-def _how_to_score(folder: Path) -> str:
-    return f"BAC_PROTOCOL={folder}/protocol.yaml lmms-eval --model bac --model_args adapter={folder} --tasks bac_qa"
+def _how_to_score(folder: Path, dataset: str) -> str:
+    data, protocol, adapter = map(shlex.quote, (dataset, f"{folder}/protocol.yaml", f"adapter={folder}"))
+    return f"BAC_DATA={data} BAC_PROTOCOL={protocol} lmms-eval --model bac --model_args {adapter} --tasks bac_qa"
 
 
 def add_train(commands: Commands) -> None:
@@ -65,7 +67,7 @@ def _train(options: argparse.Namespace) -> None:
     record = session.train(recipe, options.out, overwrite=options.overwrite)
     loss = "" if record.validation_loss is None else f", with a validation loss of {record.validation_loss:.4f}"
     session.tell(f"{options.out} holds step {record.best_step} of {record.steps}{loss}. To score it:")
-    session.tell(f"  {_how_to_score(options.out)}")
+    session.tell(f"  {_how_to_score(options.out, options.dataset)}")
     if options.merge and session.processes.is_main_process:
         from .output import merge_adapter
 
@@ -96,4 +98,4 @@ def _sweep(options: argparse.Namespace) -> None:
         for t in trials
     ]
     session.tell(table(["Setting", "Validation loss", "At step", "Adapter"], rows))
-    session.tell(f"To score the best:\n  {_how_to_score(options.out / 'best')}")
+    session.tell(f"To score the best:\n  {_how_to_score(options.out / 'best', options.dataset)}")

@@ -12,7 +12,8 @@ from transformers import Trainer, TrainerCallback, TrainerState, TrainingArgumen
 from transformers.trainer_callback import PrinterCallback, ProgressCallback
 
 from bac_tasks.errors import BacError
-from bac_tasks.parallel import map_ahead, usable_cores
+from bac_tasks.models.devices import preparing_threads
+from bac_tasks.parallel import map_ahead
 from bac_tasks.shots import Shot
 
 from .curriculum import Curriculum
@@ -24,7 +25,7 @@ _MOST_UNSAVED_STEPS = 50
 
 
 class _Schedule(torch.utils.data.Dataset):
-    """All epochs' shots in one fixed order, so that a resumed run sees the same. Threads work ahead of the model."""
+    """All epochs' shots in one fixed order, so that a resumed run sees the same. Threads work ahead of a GPU."""
 
     def __init__(self, shots: Sequence[Shot], recipe: Recipe, prepare: Prepare, processes: int, workers: int) -> None:
         orders = (Random(f"{recipe.seed}/{epoch}").sample(shots, len(shots)) for epoch in range(recipe.epochs))
@@ -86,8 +87,7 @@ class LessonTrainer(Trainer):
     ) -> None:
         self._student, self._validation, self._prepare = student, curriculum.validation, prepare
         self.trainable = sum(weight.numel() for weight in tuned.parameters() if weight.requires_grad)
-        # A CPU has no core to spare, and once a second thread has used OpenMP, its workers sleep between operations.
-        self._workers = 0 if student.model.device.type == "cpu" else min(4, usable_cores())
+        self._workers = preparing_threads(student.model.device)
         self.schedule = _Schedule(curriculum.training, recipe, prepare, arguments.world_size, self._workers)
         super().__init__(
             tuned,

@@ -84,7 +84,7 @@ The data's terms: {as_text(data.provenance.terms)}
 {validation}
 
 ```sh
-BAC_PROTOCOL=FOLDER/{PROTOCOL_FILE} lmms-eval --model bac --model_args adapter=FOLDER --tasks bac_qa
+BAC_DATA=DATASET BAC_PROTOCOL=FOLDER/{PROTOCOL_FILE} lmms-eval --model bac --model_args adapter=FOLDER --tasks bac_qa
 ```
 
 ![Training and validation loss, and the learning rate, by step](losses.png)

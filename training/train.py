@@ -90,6 +90,7 @@ class Session:
         if (done := record_in(out)) and not overwrite:
             if done.key != key:
                 raise BacError(f"{out}: holds an adapter of other data or settings. Pass --overwrite to replace it.")
+            self.tell(f"{out} is trained already.")
             return done
         staged = StagedFolder(out, replaces=ADAPTER_FILES if done else frozenset())
         with staged if self.processes.is_main_process else nullcontext():
@@ -181,7 +182,8 @@ def _described(curriculum: Curriculum, student: Student) -> str:
     about = curriculum.about
     lines = [f"Training on {about.shots} shots with {about.targets} targets, on {student.facts['device']}."]
     if about.validation_by == "movie":
-        lines.append(f"Validating on {about.validation_shots} shots of other movies: {len(about.validation_movies)}.")
+        movies = f"{len(about.validation_movies)} other movie{'s' * (len(about.validation_movies) > 1)}"
+        lines.append(f"Validating on all {about.validation_shots} shots of {movies}.")
     elif about.validation_by:
         lines.append(f"Validating on {about.validation_shots} shots of the same film, split by scene.")
     else:

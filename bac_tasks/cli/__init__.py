@@ -1,6 +1,7 @@
 """The `bac` command. Each package adds its subcommands through the `bac.commands` entry points."""
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -25,6 +26,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with _stopping_gently():
             options.run(options)
+    except BrokenPipeError:  # a reader such as `head` has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (BacError, OSError) as error:
         print(f"bac: {error}", file=sys.stderr)
         return 1

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from ..errors import BacError
+from ..parallel import usable_cores
 
 
 def choose_device(requested: str | None) -> torch.device:
@@ -38,6 +39,11 @@ def frames_at_once(device: torch.device) -> int:
     return 1 if device.type == "cpu" else 8
 
 
+def preparing_threads(device: torch.device) -> int:
+    """A CPU has no core to spare, and once a second thread has used OpenMP, its workers sleep between operations."""
+    return 0 if device.type == "cpu" else min(4, usable_cores())
+
+
 class _OneDnnLinear(nn.Linear):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         if torch.is_grad_enabled() or input.dim() < 2 or not input.numel() or not self.weight.is_cpu:
@@ -51,6 +57,7 @@ def use_onednn(model: nn.Module) -> None:
         # oneDNN and PyTorch's layer over it each keep 1,024 compiled kernels, and every prompt length adds some.
         for setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
             os.environ.setdefault(setting, "64")
-        for module in model.modules():
-            if type(module) is nn.Linear and module.weight.is_cpu and module.weight.dtype == torch.float32:
+        for name, module in model.named_modules():
+            is_large = type(module) is nn.Linear and "lora_" not in name  # LoRA's are too thin to repay the conversion
+            if is_large and module.weight.is_cpu and module.weight.dtype == torch.float32:
                 module.__class__ = _OneDnnLinear

@@ -10,11 +10,11 @@ import torch
 
 from .. import reasoning
 from ..errors import BacError, first_line
-from ..parallel import map_ahead, usable_cores
+from ..parallel import map_ahead
 from ..storage import cache_folder, digest, digest_files
 from ..versions import software_versions
 from .decoding import LogitsObserver, Vocabulary
-from .devices import use_onednn
+from .devices import preparing_threads, use_onednn
 from .feature_cache import DEFAULT_GB, FeatureCache
 from .guided import Guide
 from .inputs import InputBuilder
@@ -67,8 +67,8 @@ class LocalModel:
         return self._run(self._prepare(requests))
 
     def ask_each(self, items: Iterable[Item], build: Callable[[Item], Sequence[Request]]) -> Iterator[list[Reply]]:
-        """`ask(build(item))` for each item, with the next ones built and prepared while the model works."""
-        workers = 1 if self.model.device.type == "cpu" else min(4, usable_cores())
+        """`ask(build(item))` for each item, with the next ones built and prepared while a GPU works."""
+        workers = preparing_threads(self.model.device)
         return map(self._run, map_ahead(lambda item: self._prepare(build(item)), items, workers, workers))
 
     def _prepare(self, requests: Sequence[Request]) -> _Prepared:

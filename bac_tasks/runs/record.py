@@ -53,7 +53,8 @@ def dataset_of(wanted: DatasetInfo, data: str | Path | None = None) -> ShotDatas
     try:
         dataset = open_dataset(data or wanted.location, wanted.split)
     except BacError as error:
-        raise BacError(f"{error}. Say where the dataset {wanted.name} is with --data.") from error
+        advice = "" if data else f". Say where the dataset {wanted.name} is with --data."
+        raise BacError(f"{error}{advice}") from error
     if dataset.benchmark_digest != wanted.digest:
         raise BacError(f"{dataset.folder}: is not the dataset {wanted.name} {wanted.digest[:8]} that the run was on")
     return dataset

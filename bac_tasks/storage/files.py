@@ -42,7 +42,8 @@ def read_versioned(path: Path, kind: type[Stored]) -> Stored:
     try:
         stored = json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError) as error:
-        raise BacError(f"{path}: cannot be read as a {name} file: {error}") from error
+        cause = error.strerror if isinstance(error, OSError) else f"it is not whole JSON ({error})"
+        raise BacError(f"{path}: cannot be read as a {name} file: {cause}") from error
     if not isinstance(stored, dict) or stored.get("format") != name:
         raise BacError(f"{path}: is not a {name} file")
     if stored.get("version") != version:

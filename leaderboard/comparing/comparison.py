@@ -10,11 +10,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from bac_tasks.errors import BacError
-from bac_tasks.grounding import DEFAULT_GROUNDING
 from bac_tasks.runs import load_run
 from bac_tasks.scoring import Estimate
 
 from ..naming import behaviour, model_name
+from ..selection import chosen_tasks
 from ..sheets import Benchmark, Judge, Sheet, sheet_of
 from .differences import Difference, Pair, correct_together, differences
 
@@ -73,10 +73,11 @@ def compare(
     tables = [_table(_told_apart(rivals), metrics) for rivals in kinds.values() if len(rivals) > 1]
     compared = {c.run for rivals in kinds.values() if len(rivals) > 1 for c in rivals}
     if alone := [run for at, run in enumerate(runs) if at not in compared]:
-        raise BacError(f"{alone[0]}: has no task that can be compared with another of these runs' tasks")
+        raise BacError(f"{alone[0]}: has no task that can be compared. Give another run of the same kind of task.")
     family = [row for table in tables for row in table.differences]
     if unknown := set(metrics) - {row.metric for row in family}:
-        known = sorted({name for c in contestants for name, score in c.reported.items() if score.value is not None})
+        held = Counter(name for c in contestants for name, score in c.reported.items() if score.value is not None)
+        known = sorted(name for name, count in held.items() if count > 1 and "_skipped_" not in name)
         raise BacError(f"--metrics: no two of these runs have {min(unknown)}. They have: {', '.join(known)}")
     correct_together(family)
     tests, tables = sum(row.by_shot is not None for row in family), [table for table in tables if table.differences]
@@ -85,15 +86,13 @@ def compare(
 
 def _contestants(paths: Sequence[Path], names: Sequence[str], tasks: Sequence[str]) -> list[Contestant]:
     found: dict[tuple[int, str, str], Contestant] = {}
-    unseen = wanted = set(map(_plainly, tasks))
+    present: set[str] = set()
     for at, path in enumerate(paths):
         run = load_run(path)
         if not run.complete:
             raise BacError(f"{path}: the run is incomplete, as {run.error}. Run it again first.")
-        unseen = unseen - set(map(_plainly, run.tasks))
+        present |= run.tasks.keys()
         for task, result in sorted(run.tasks.items()):
-            if tasks and _plainly(task) not in wanted:
-                continue
             sheet, ids = sheet_of(task, result)
             settings = {name: value for name, value in result.protocol.items() if not name.endswith("_template")}
             settings |= behaviour(run.model.arguments)
@@ -108,9 +107,8 @@ def _contestants(paths: Sequence[Path], names: Sequence[str], tasks: Sequence[st
             name = names[at] if names else model_name(run.model)
             key = (at, sheet.kind, sheet.grounding)
             found.setdefault(key, Contestant(name, at, path, sheet, ids, result.metrics, settings))
-    if unseen:
-        raise BacError(f"--tasks: none of these runs has {min(unseen)}")
-    contestants = list(found.values())
+    chosen = chosen_tasks(tasks, present)
+    contestants = [contestant for contestant in found.values() if contestant.sheet.task in chosen]
     for other in contestants[1:]:
         if other.sheet.benchmark.digest != (first := contestants[0]).sheet.benchmark.digest:
             sides = f"{first.path} is on {first.sheet.benchmark}, and {other.path} on {other.sheet.benchmark}"
@@ -118,14 +116,9 @@ def _contestants(paths: Sequence[Path], names: Sequence[str], tasks: Sequence[st
     return contestants
 
 
-def _plainly(task: str) -> str:
-    """`bac_qa` and `bac_qa_fvb_ftc` are one task."""
-    return task.removesuffix(f"_{DEFAULT_GROUNDING.id}")
-
-
 def _told_apart(rivals: list[Contestant]) -> list[Contestant]:
     if len({rival.sheet.grounding for rival in rivals}) > 1:
-        rivals = [rival._replace(name=f"{rival.name}, {rival.sheet.grounding}") for rival in rivals]
+        rivals = [rival._replace(name=f"{rival.name} ({rival.sheet.grounding})") for rival in rivals]
     uses = Counter(rival.name for rival in rivals)
     return [r._replace(name=f"{r.name} (run {r.run + 1})") if uses[r.name] > 1 else r for r in rivals]
 
@@ -147,10 +140,9 @@ def _table(rivals: Sequence[Contestant], wanted: Sequence[str]) -> Table:
     metrics = dict.fromkeys(name for rival in rivals for name in (*rival.reported, *rival.sheet.measures))
     rows = []
     for metric in metrics:
-        if metric in wanted or not (wanted or "_skipped_" in metric):
+        if (metric in wanted or not wanted) and "_skipped_" not in metric:
             is_mean = any(metric in sheet.measures for sheet in sheets)
             rows += differences(metric, sheets, names, pairs) if is_mean else _untested(metric, rivals, pairs)
-    order = {(names[i], names[j]): at for at, (i, j) in enumerate(pairs)}
     return Table(
         kind=first.sheet.kind,
         runs=names,
@@ -158,7 +150,7 @@ def _table(rivals: Sequence[Contestant], wanted: Sequence[str]) -> Table:
         judge=first.sheet.judge,
         rows=len(first.ids),
         notes=list(_notes(rivals)),
-        differences=sorted(rows, key=lambda row: order[row.first, row.second]),
+        differences=rows,
         disagreements=_disagreements(rivals),
     )
 
@@ -200,7 +192,7 @@ def _notes(rivals: Sequence[Contestant]) -> Iterator[str]:
             if setting in rival.settings or setting not in _AS_LOADED:
                 holders.setdefault(str(rival.settings.get(setting, "unset")), []).append(rival.name)
         if len(holders) > 1:
-            sides = (f"{value} for {' and '.join(names)}" for value, names in holders.items())
+            sides = (f"{value} for {', '.join(names)}" for value, names in holders.items())
             yield f"They differ in {setting}: {'; '.join(sides)}."
     for rival in rivals:
         if rival.sheet.training_marks:

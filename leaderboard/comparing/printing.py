@@ -12,8 +12,8 @@ from .differences import ClusteredTest, Difference, McNemar
 
 _LISTED = 8
 _UNITS = {"qa": "questions", "probes": "probed questions", "caption": "judged captions", "caption_text": "captions"}
-_HEADINGS = ["Metric", "A", "B", "A - B", "95%, shots", "p", "Holm", "Better", "Detectable"]
-_HEADINGS += ["95%, movies", "p", "Holm", "McNemar", "p", "Holm"]
+_HEADINGS = ["Metric", "A", "B", "A - B", "95%, shots", "p, shots", "Holm", "Better", "Detectable"]
+_HEADINGS += ["95%, movies", "p, movies", "Holm", "Only A:B", "p, McNemar", "Holm"]
 
 
 class Grid(NamedTuple):
@@ -35,7 +35,7 @@ def as_text(comparison: Comparison, style: str = "terminal", *, questions: bool 
         if isinstance(block, str):
             return text(block)
         if style == "latex":
-            return as_latex(*block, alignment="l" + "r" * (len(block.headings) - 1))
+            return as_latex(*block, alignment="ll" + "r" * (len(block.headings) - 2))
         return aligned(list(map(text, block.headings)), [list(map(text, row)) for row in block.rows])
 
     return "\n\n".join(map(shown, _blocks(comparison, questions, is_for_terminal=style == "terminal")))
@@ -49,9 +49,12 @@ def _blocks(comparison: Comparison, questions: bool, is_for_terminal: bool) -> I
         if questions:
             yield _question_grid(table, len(table.disagreements))
             continue
-        for (first, second), rows in groupby(table.differences, lambda row: (row.first, row.second)):
-            yield f"A is {first}, and B is {second}."
-            yield Grid(_HEADINGS, list(map(_cells, rows)))
+        if len(table.runs) == 2:
+            yield f"A is {table.runs[0]}, and B is {table.runs[1]}."
+            yield Grid(_HEADINGS, [[row.metric, *_cells(row)] for row in table.differences])
+        else:
+            for metric, rows in groupby(table.differences, lambda row: row.metric):
+                yield Grid([f"{metric}: A", "B", *_HEADINGS[1:]], [[r.first, r.second, *_cells(r)] for r in rows])
         if is_for_terminal and table.disagreements:
             yield f"They differ on {len(table.disagreements)} {_UNITS[table.kind]}, which --questions lists in full."
             yield from [_question_grid(table, _LISTED)] * (len(table.runs) == 2)
@@ -62,7 +65,7 @@ def _blocks(comparison: Comparison, questions: bool, is_for_terminal: bool) -> I
         )
         yield (
             "The test over movies asks whether a difference carries to new films. "
-            "McNemar's, with the counts for only A and only B, takes all questions as independent."
+            "McNemar's counts those that only A or only B got, and takes all questions as independent."
         )
 
 
@@ -73,10 +76,17 @@ def _cells(row: Difference) -> list[str]:
         interval = f"{test.low:+.2f} to {test.high:+.2f}" if test and test.low is not None else "-"
         return [interval, p_text(test.p), p_text(test.p_holm)] if test else ["-"] * 3
 
-    verdict = {row.first: "A", row.second: "B"}.get(row.better or "", "differ" if row.is_significant else "-")
+    verdict = {row.first: "A", row.second: "B"}.get(row.better or "", "differ" if row.is_significant else "tied")
     detectable = f"{row.by_shot.detectable:.2f}" if row.by_shot and row.by_shot.detectable else "-"
     scores = [f"{row.first_value:.2f}", f"{row.second_value:.2f}", f"{row.difference:+.2f}"]
-    return [row.metric, *scores, *tested(row.by_shot), verdict, detectable, *tested(row.by_movie), *tested(row.mcnemar)]
+    return [
+        *scores,
+        *tested(row.by_shot),
+        verdict if row.by_shot else "-",
+        detectable,
+        *tested(row.by_movie),
+        *tested(row.mcnemar),
+    ]
 
 
 def _question_grid(table: Table, most: int) -> Grid:

@@ -100,6 +100,8 @@ def _notes(entry: Entry, sheet: Sheet, has_paper: bool) -> list[str]:
     asked = {name: v for name, v in behaviour(model.arguments).items() if name not in ("dtype", "answers")}
     given_to_model = [f"own {name}" if value == HIDDEN else f"{name} {value}" for name, value in asked.items()]
     ignored = [f"backend ignores {name}" for name in model.ignores]
+    invalid = sheet.metrics["qa_invalid"].value if sheet.kind == "qa" else 0
+    protocol += [f"{invalid:.0f}% invalid replies"] if invalid and invalid >= 1 else []
     return [*sheet.training_marks, *protocol, *given_to_model, *ignored]
 
 

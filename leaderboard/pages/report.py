@@ -20,6 +20,7 @@ from bac_tasks.scoring.captions import CaptionResult
 from bac_tasks.shots import UNIDENTIFIED, Shot
 
 from ..naming import model_name
+from ..selection import chosen_tasks
 from .rendering import pages_folder, render
 
 
@@ -128,9 +129,10 @@ def _sources(runs: Sequence[str | Path], tasks: Sequence[str]) -> list[Source]:
     loaded = [load_run(path) for path in runs]
     names = [model_name(run.model) for run in loaded]
     sources: list[Source] = []
+    chosen = chosen_tasks(tasks, (task for run in loaded for task in run.tasks))
     for number, (path, run, name) in enumerate(zip(runs, loaded, names, strict=True), 1):
         model = f"{name} (run {number})" if names.count(name) > 1 else name
-        wanted = {n: task for n, task in run.tasks.items() if task.kind != "probes" and (not tasks or n in tasks)}
+        wanted = {n: task for n, task in run.tasks.items() if task.kind != "probes" and n in chosen}
         if not wanted:
             raise BacError(f"{path}: has no results of {' or '.join(tasks) or 'questions or captions'}")
         sources += [Source(model, name, task, set(wanted)) for name, task in sorted(wanted.items())]

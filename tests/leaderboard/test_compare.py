@@ -66,7 +66,8 @@ def test_runs_of_two_backends_compare_on_captions_probes_and_groundings(real_run
                 assert rows[metric]["first_value"] == pytest.approx(estimate.value)
     text = {row["metric"]: row["by_shot"] for row in tables["caption_text"]["differences"]}
     assert text["caption_bleu4"] is None and text["caption_bleu4_per_caption"] and text["caption_cider"]
-    assert "A is bac_always_p1, fvb_ftc, and B is bac_always_p1, pvb." in printed(capsys, real_runs[1])
+    ablation = printed(capsys, real_runs[1], "--tasks", "bac_qa_groundings")
+    assert "A is bac_always_p1 (fvb_ftc), and B is bac_always_p1 (pvb)." in ablation
 
 
 def test_other_judges_are_refused_and_other_settings_are_named(real_runs, capsys):
@@ -131,9 +132,9 @@ def test_names_stay_text_in_every_format(trio, capsys):
     rows = list(csv.DictReader(printed(capsys, *options, "--csv").splitlines()))
     assert (rows[0]["first"], rows[0]["second"]) == ("<script>", "'=1+1") and float(rows[0]["by_shot_low"]) < 0
     latex = printed(capsys, *options, "--latex")
-    assert r"A is \textless{}script\textgreater{}, and B is =1+1." in latex
-    assert r"a\_b\textbar{}\textbackslash{}input\{x\}\% {[}2J" in latex and latex.count(r"\begin{tabular}") == 3
-    assert r"A is \<script\>" in printed(capsys, *options, "--markdown")
+    assert r"\textless{}script\textgreater{} & =1+1 & " in latex
+    assert r"a\_b\textbar{}\textbackslash{}input\{x\}\% {[}2J" in latex and latex.count(r"\begin{tabular}") == 1
+    assert r"| \<script\> | =1+1 " in printed(capsys, *options, "--markdown")
     assert "\x1b" not in printed(capsys, *options)
 
 

@@ -72,7 +72,7 @@ def test_it_ranks_ties_sorts_and_filters_by_keyboard(browser, site):
             page.keyboard.press("Tab")
         page.keyboard.press("ArrowDown")
         assert names(page) == ["=1+1"] and page.locator("svg circle:visible").count() == 2
-        assert page.inner_text("output") == "1 of 4 rows"
+        assert page.inner_text("output") == "1 of 4 models"
         page.keyboard.press("ArrowUp")
         page.get_by_role("button", name="Size", exact=True).press("Enter")
         assert names(page) == ["Ash-8B", HOSTILE, "=1+1", "bac_always_unidentified"]

@@ -1,0 +1,22 @@
+"""Which of a run's tasks `--tasks` means."""
+
+from collections.abc import Iterable, Sequence
+
+from bac_tasks.errors import BacError
+from bac_tasks.grounding import DEFAULT_GROUNDING, GROUNDINGS
+
+
+def chosen_tasks(wanted: Sequence[str], present: Iterable[str]) -> set[str]:
+    """With lmms-eval's groups, and with `bac_qa` and `bac_qa_fvb_ftc` as one task. None wanted means all."""
+    names, chosen = set(present), set()
+    for name in wanted:
+        start = name.removesuffix("_groundings")
+        meant = {_plainly(f"{start}_{grounding}") for grounding in GROUNDINGS} if start != name else {_plainly(name)}
+        if not (found := {task for task in names if _plainly(task) in meant}):
+            raise BacError(f"--tasks: none of these runs has {name}. They have: {', '.join(sorted(names))}")
+        chosen |= found
+    return chosen or names
+
+
+def _plainly(task: str) -> str:
+    return task.removesuffix(f"_{DEFAULT_GROUNDING.id}")

@@ -98,7 +98,7 @@ def test_requests_without_pictures(tiny):
 
 @pytest.mark.parametrize("family", ["qwen3_vl", "internvl", "smolvlm", "llava"])
 def test_frames_encoded_together_as_on_a_gpu(family, tiny, drawn, monkeypatch):
-    monkeypatch.setattr("bac_tasks.models.paths.frames_at_once", lambda device: 8)
+    monkeypatch.setattr("bac_tasks.models.frame_features.frames_at_once", lambda device: 8)
     assert_matches_plain(load(tiny(family)), PlainModel(tiny(family), **WHOLE.get(family, {})), requests(drawn))
 
 
@@ -149,7 +149,8 @@ def test_sampling_is_seeded_by_request_whatever_the_batch(tiny, drawn, monkeypat
     assert sampled("a", 0, 1) == sampled("b", 0, 4) != sampled("c", 1, 4)
 
 
-def test_the_next_shot_is_prepared_while_the_model_works(tiny, drawn):
+def test_as_on_a_gpu_the_next_shot_is_prepared_while_the_model_works(tiny, drawn, monkeypatch):
+    monkeypatch.setattr("bac_tasks.models.local.preparing_threads", lambda device: 1)
     model, second_built = load(tiny("llava")), threading.Event()
     overlapped = []
     model.observer = lambda *_: overlapped.append(second_built.wait(30))

@@ -21,9 +21,9 @@ OURS = "--targets both --average tokens --batch 1 --dropout 0"
 OPTIONS = {
     "no-option": "",
     "withhold": "--withhold 0.5",
-    "permute": "--permute 1",
-    "captions-only": "--targets captions",
     "groundings": "--groundings fvb_ftc,pvb",
+    "captions-only": "--targets captions",
+    "permute": "--permute 1",
 }
 
 

@@ -21,7 +21,7 @@ def ignored_settings(backend: Any, decodings: Iterable[Decoding]) -> list[str]:
     module, usual = type(backend).__module__.rpartition(".")[2], Decoding()
     asked = {n for d in decodings for n in ("temperature", "top_p", "top_k") if getattr(d, n) != getattr(usual, n)}
     dropped = asked - set(_PASSED_ON.get(module, asked))
-    if module == "openai" and _TAKES_NO_TEMPERATURE.search(backend.model_version):
+    if module == "openai" and _TAKES_NO_TEMPERATURE.search(getattr(backend, "model_version", "")):
         dropped.add("temperature")  # even one of 0, so it samples
     return sorted(dropped)
 

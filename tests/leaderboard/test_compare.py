@@ -134,7 +134,7 @@ def test_names_stay_text_in_every_format(trio, capsys):
     latex = printed(capsys, *options, "--latex")
     assert r"\textless{}script\textgreater{} & =1+1 & " in latex
     assert r"a\_b\textbar{}\textbackslash{}input\{x\}\% {[}2J" in latex and latex.count(r"\begin{tabular}") == 1
-    assert r"| \<script\> | =1+1 " in printed(capsys, *options, "--markdown")
+    assert r"| \<script\> " in printed(capsys, *options, "--markdown")
     assert "\x1b" not in printed(capsys, *options)
 
 

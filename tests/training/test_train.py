@@ -85,6 +85,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tiny, drawn, monkeypatch):
     recipe = Recipe(**QUICK, dropout=0.3, permute=1, targets="both")
     whole = Session(drawn, tiny("qwen3_vl"), SMALL).train(recipe, Path("whole"))
     compute_loss, said = loop.LessonTrainer.compute_loss, []
+    monkeypatch.setattr(loop, "preparing_threads", lambda device: 2)  # as on a GPU, which must change nothing either
 
     def stopping(trainer, *arguments, **options):
         if trainer.state.global_step == 5:

@@ -55,7 +55,7 @@ def recipes():
     yield "ours", score("ours", "adapter=ours", "bac_qa,bac_qa_probes,bac_caption_text")
     yield "ours, on moving shots", score("ours-moving", "adapter=ours", data="moving")
     train("paper", "stills", SMALL, "--checks 3")
-    yield "the paper's recipe", score("paper", "adapter=paper", "bac_qa,bac_caption_text", USUAL)
+    yield "the paper's recipe", score("paper", "adapter=paper", "bac_qa", USUAL)
 
 
 def untrained():

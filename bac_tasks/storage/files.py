@@ -48,7 +48,7 @@ def read_versioned(path: Path, kind: type[Stored]) -> Stored:
         raise BacError(f"{path}: is not a {name} file")
     if stored.get("version") != version:
         raise BacError(
-            f"{path}: has {name} version {stored.get('version')}, and this BAC reads version {version}. Upgrade BAC."
+            f"{path}: has {name} version {stored.get('version')!r}, and this BAC reads version {version}. Upgrade BAC."
         )
     try:
         return kind.model_validate(stored)

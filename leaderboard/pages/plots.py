@@ -12,7 +12,7 @@ from .boards import Ranking
 from .rows import Row, Score, size_text
 
 LEFT, RIGHT, TOP, BOTTOM = 40, 408, 14, 290  # of the plot's area, in a picture of 420 by 330
-_LETTER, _LINE, _LONGEST_LABEL = 5.6, 11, 30
+_LETTER, _LINE, _LONGEST_LABEL = 5.6, 11, 38
 Box = tuple[float, float, float, float]
 
 

@@ -1,9 +1,18 @@
-"""Which of a run's tasks `--tasks` means."""
+"""Which runs can be used, and which of their tasks `--tasks` means."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from bac_tasks.errors import BacError
 from bac_tasks.grounding import DEFAULT_GROUNDING, GROUNDINGS
+from bac_tasks.runs import Run, load_run
+
+
+def complete_run(path: str | Path) -> Run:
+    run = load_run(path)
+    if not run.complete:
+        raise BacError(f"{path}: the run is incomplete, as {run.error}. Run it again first.")
+    return run
 
 
 def chosen_tasks(wanted: Sequence[str], present: Iterable[str]) -> set[str]:

@@ -10,11 +10,10 @@ import numpy as np
 from pydantic import BaseModel
 
 from bac_tasks.errors import BacError
-from bac_tasks.runs import load_run
 from bac_tasks.scoring import Estimate
 
 from ..naming import behaviour, model_name
-from ..selection import chosen_tasks
+from ..selection import chosen_tasks, complete_run
 from ..sheets import Benchmark, Judge, Sheet, sheet_of
 from .differences import Difference, Pair, correct_together, differences
 
@@ -88,9 +87,7 @@ def _contestants(paths: Sequence[Path], names: Sequence[str], tasks: Sequence[st
     found: dict[tuple[int, str, str], Contestant] = {}
     present: set[str] = set()
     for at, path in enumerate(paths):
-        run = load_run(path)
-        if not run.complete:
-            raise BacError(f"{path}: the run is incomplete, as {run.error}. Run it again first.")
+        run = complete_run(path)
         present |= run.tasks.keys()
         for task, result in sorted(run.tasks.items()):
             sheet, ids = sheet_of(task, result)

@@ -9,10 +9,11 @@ from pydantic import Field, StringConstraints, ValidationError
 
 from bac_tasks.errors import BacError, invalid_fields
 from bac_tasks.models.baselines import BASELINES
-from bac_tasks.runs import Run, load_run
+from bac_tasks.runs import Run
 from bac_tasks.storage import atomic_write
 
 from ..naming import HIDDEN, LOCAL, hub_id, model_name, public_arguments
+from ..selection import complete_run
 from ..sheets import Sheet, Stored, sheet_of
 
 Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
@@ -64,9 +65,7 @@ def parameters_in(text: str) -> int | None:
 
 def submit(record: str | Path, *, size: str | None = None, **about: Any) -> Submission:
     """`about` is the model's name, family, license, open_weights and note. What is left out is taken from the run."""
-    run = load_run(record)
-    if not run.complete:
-        raise BacError(f"{record}: the run is incomplete, as {run.error}. Run it again first.")
+    run = complete_run(record)
     if run.limited:
         raise BacError(f"{record}: the run asked only a part of its tasks, as with --limit. A board takes whole runs.")
     if all(task.kind == "probes" for task in run.tasks.values()):

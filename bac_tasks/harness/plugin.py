@@ -54,13 +54,14 @@ def supervise_runs() -> None:
 
 
 def _around_simple_evaluate(wrapped: Callable[..., Any], _: None, args: Any, kwargs: Any) -> Any:
-    ending.run_started()
     asked = {task for task in kwargs.get("tasks") or () if isinstance(task, str)}
     ours = asked & {path.stem for path in TASKS_FOLDER.glob("*.yaml")}
     if not ours and str(kwargs.get("model")) not in _MODELS:
+        ending.run_started()
         return wrapped(*args, **kwargs)
     from .supervisor import start_run
 
+    ending.run_started()  # only now, or a library that cannot be imported would end the command with 0
     return start_run(wrapped, args, kwargs, ours)
 
 

@@ -17,7 +17,7 @@ from transformers.integrations import get_available_reporting_integrations
 from bac_tasks.errors import BacError
 from bac_tasks.grounding import Protocol, ground, grounding_named
 from bac_tasks.models.adapter_record import AdapterRecord, record_in
-from bac_tasks.models.devices import choose_device
+from bac_tasks.models.devices import attention_kernels, choose_device
 from bac_tasks.models.feature_cache import DEFAULT_GB
 from bac_tasks.models.settings import ModelSettings
 from bac_tasks.models.weights import locate
@@ -156,7 +156,8 @@ class Session:
         try:
             if resumed := latest_checkpoint(folder):
                 self.tell(f"Going on from step {resumed.rpartition('-')[2]}")
-            trainer.train(resume_from_checkpoint=resumed)
+            with attention_kernels(student.model):
+                trainer.train(resume_from_checkpoint=resumed)
         finally:
             trainer.schedule.pool.shutdown(cancel_futures=True)
             tuned.unload()

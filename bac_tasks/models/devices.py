@@ -2,9 +2,12 @@
 
 import os
 import platform
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..errors import BacError
 from ..parallel import usable_cores
@@ -42,6 +45,17 @@ def frames_at_once(device: torch.device) -> int:
 def preparing_threads(device: torch.device) -> int:
     """A CPU has no core to spare, and once a second thread has used OpenMP, its workers sleep between operations."""
     return 0 if device.type == "cpu" else min(4, usable_cores())
+
+
+def attention_kernels(model: Any) -> AbstractContextManager[object]:
+    """Run a model inside this. It leaves out cuDNN's kernel, which is compiled anew for each length of a prompt."""
+    if model.device.type != "cuda":
+        return nullcontext()
+    kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    # With a mask and one key head, this kernel is wrong for a last token that is alone in its block of 64.
+    if getattr(model.config.get_text_config(), "num_key_value_heads", None) == 1:
+        kernels.remove(SDPBackend.EFFICIENT_ATTENTION)
+    return sdpa_kernel(kernels)
 
 
 class _OneDnnLinear(nn.Linear):

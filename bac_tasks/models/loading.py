@@ -43,6 +43,8 @@ def load_model(settings: ModelSettings) -> LoadedModel:
             base.source,
             dtype=dtype,
             device_map=settings.device_map if spread else device,
+            # On a GPU it would download and run the Hub's latest kernels, or fail if it is offline.
+            use_kernels=False,
             output_loading_info=True,
             **where,
         )

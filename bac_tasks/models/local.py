@@ -14,7 +14,7 @@ from ..parallel import map_ahead
 from ..storage import cache_folder, digest, digest_files
 from ..versions import software_versions
 from .decoding import LogitsObserver, Vocabulary
-from .devices import preparing_threads, use_onednn
+from .devices import attention_kernels, preparing_threads, use_onednn
 from .feature_cache import DEFAULT_GB, FeatureCache
 from .guided import Guide
 from .inputs import InputBuilder
@@ -49,7 +49,8 @@ class LocalModel:
         budget = DEFAULT_GB * bool(settings.adapter) if settings.cache_gb is None else settings.cache_gb
         plain, batch_size = PlainPath(self.model, inputs), settings.max_batch_size
         trial = SharedPath(self.model, inputs, batch_size, FeatureCache("none", 0))
-        obstacle = why_not_shared(self.model, vocabulary, trial, plain)
+        with attention_kernels(self.model):
+            obstacle = why_not_shared(self.model, vocabulary, trial, plain)
         self.is_shared = not obstacle
         code = digest_files([*Path(__file__).parent.glob("*.py"), Path(reasoning.__file__)])
         software = [software_versions(), version("torchvision"), code]
@@ -89,10 +90,11 @@ class LocalModel:
     def _run(self, prepared: _Prepared) -> list[Reply]:
         replies = prepared.replies
         self.reused += prepared.reused
-        for step in prepared.steps:
-            for request, reply in _outcomes(step):
-                self._store.put(request.content_key, request.decoding, reply)
-                replies[request.key] = reply
+        with attention_kernels(self.model):
+            for step in prepared.steps:
+                for request, reply in _outcomes(step):
+                    self._store.put(request.content_key, request.decoding, reply)
+                    replies[request.key] = reply
         prepared.steps.clear()  # frees the shot's pixels and features before the next is taken
         return [replies[key] for key in prepared.keys]
 

@@ -18,7 +18,7 @@ from bac_tasks.scoring.confidence import confidence_metrics, tradeoff
 from bac_tasks.scoring.statistics import share_interval
 from bac_tasks.shots import UNIDENTIFIED
 from tests.support.harness import evaluate
-from tests.support.plain import PlainModel
+from tests.support.plain import EXACT, PlainModel
 from tests.support.shots import box, make_shot
 
 PICTURES = tuple(Picture.of(Image.new("RGB", (64, 64), colour)) for colour in ("red", "blue"))
@@ -33,7 +33,7 @@ def plain_probabilities(plain, text, choices, lead="", end=""):
         images = [[picture.image for picture in PICTURES]]
         inputs = plain.processor(
             text=[prompt + lead + choice + end], images=images, return_tensors="pt", **plain.image_options
-        )
+        ).to(plain.model.device)
         count = len(plain.processor.tokenizer.encode(lead + choice + end, add_special_tokens=False))
         with torch.inference_mode():
             log_probabilities = plain.model(**inputs).logits[0, -count - 1 : -1].log_softmax(-1)
@@ -45,7 +45,7 @@ def plain_probabilities(plain, text, choices, lead="", end=""):
 @pytest.mark.parametrize(("choices", "end"), [(("P1", "P2", UNIDENTIFIED), ""), (("P1", "P10"), "<|im_end|>")])
 def test_probabilities_are_those_of_plain_forward_passes(family, choices, end, tiny):
     texts = ["Who is it?", "Who is not?"]
-    model = LocalModel(ModelSettings(pretrained=tiny(family), max_batch_size=4))
+    model = LocalModel(ModelSettings(pretrained=tiny(family), max_batch_size=4, **EXACT))
     for text, reply in zip(
         texts, model.ask([Request(PICTURES, t, Decoding(), choices=choices) for t in texts]), strict=True
     ):
@@ -56,7 +56,7 @@ def test_probabilities_are_those_of_plain_forward_passes(family, choices, end, t
 
 def test_smolvlm2_is_scored_with_the_space_that_its_template_puts_first():
     name, choices = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct", ("Red", "Green")
-    (reply,) = LocalModel(ModelSettings(pretrained=name, device="cpu")).ask(
+    (reply,) = LocalModel(ModelSettings(pretrained=name, **EXACT)).ask(
         [Request(PICTURES, "Colour?", Decoding(), choices=choices)]
     )
     expected = plain_probabilities(PlainModel(name, do_image_splitting=False), "Colour?", choices, lead=" ")

@@ -15,7 +15,8 @@ from bac_tasks.models.local import LocalModel
 from bac_tasks.models.settings import ModelSettings
 from bac_tasks.models.sharing import TESTED_FAMILIES
 from bac_tasks.shots import open_dataset
-from tests.support.plain import LogitsLog, PlainModel
+from tests.support.harness import run
+from tests.support.plain import DEVICE, EXACT, LogitsLog, PlainModel
 from tests.support.tiny_models import FAMILIES, save_tiny_adapter, save_tiny_model
 
 SMALL = Protocol(max_pixels=16_384, max_new_tokens=6)
@@ -28,7 +29,7 @@ WHOLE = {
 
 
 def load(pretrained, **settings):
-    model = LocalModel(ModelSettings(pretrained=str(pretrained), device="cpu", **settings))
+    model = LocalModel(ModelSettings(pretrained=str(pretrained), **EXACT | settings))
     model.observer = LogitsLog()
     return model
 
@@ -49,7 +50,7 @@ def assert_matches_plain(model, plain, asked, tolerance=2e-4):
         images = [picture.image for picture in request.pictures]
         text, logits = plain.ask(images, request.text, request.decoding.max_new_tokens)
         assert reply.text.strip() == text
-        torch.testing.assert_close(model.observer.of(request), logits, atol=tolerance, rtol=0)
+        torch.testing.assert_close(model.observer.of(request), logits, atol=tolerance, rtol=0, check_device=False)
 
 
 def count_inputs(module, name):
@@ -96,10 +97,21 @@ def test_requests_without_pictures(tiny):
     assert_matches_plain(load(tiny("qwen3_vl")), PlainModel(tiny("qwen3_vl")), asked)
 
 
-@pytest.mark.parametrize("family", ["qwen3_vl", "internvl", "smolvlm", "llava"])
+@pytest.mark.parametrize("family", sorted(set(FAMILIES) - {"gemma3"}))
 def test_frames_encoded_together_as_on_a_gpu(family, tiny, drawn, monkeypatch):
     monkeypatch.setattr("bac_tasks.models.frame_features.frames_at_once", lambda device: 8)
-    assert_matches_plain(load(tiny(family)), PlainModel(tiny(family), **WHOLE.get(family, {})), requests(drawn))
+    plain = PlainModel(tiny(family), **WHOLE.get(family, {}))
+    assert_matches_plain(load(tiny(family)), plain, requests(drawn, 0, GROUNDINGS))
+
+
+@pytest.mark.parametrize("key_heads", [1, 2])
+def test_a_batch_of_any_length_gives_the_logits_of_a_cpu(key_heads):
+    """A GPU's attention works in blocks of tokens."""
+    folder, decoding = save_tiny_model("llava", "model", num_key_value_heads=key_heads), Decoding(max_new_tokens=1)
+    model, plain = load(folder), PlainModel(folder, device="cpu")
+    for length in range(1, 65):
+        asked = [Request((), f"{length}: {text}", decoding) for text in ("7" * length, "8")]
+        assert_matches_plain(model, plain, asked)
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
@@ -215,7 +227,7 @@ class TestTokenBudget:
         model = load(folder, **settings)
         tokenizer = PlainModel(folder).processor.tokenizer
         tokens = iter([*tokenizer.encode(script), tokenizer.eos_token_id])
-        model.observer = lambda _, logits: logits.index_fill_(0, torch.tensor(next(tokens)), 1e4)
+        model.observer = lambda _, logits: logits.index_fill_(0, torch.tensor(next(tokens), device=DEVICE), 1e4)
         return model.ask([Request((), "Who?", decoding)])[0]
 
     def test_a_plain_model_gets_few_tokens(self, family, tiny):
@@ -290,6 +302,12 @@ class TestAdapters:
 
 
 class TestLoading:
+    def test_a_library_that_cannot_be_imported_fails_the_command(self):
+        Path("broken").mkdir()
+        Path("broken/cv2.py").write_text("raise ImportError('libGL.so.1 is missing')")
+        done = run("lmms-eval", "--model", "bac", "--tasks", "bac_qa", PYTHONPATH=str(Path("broken").absolute()))
+        assert done.returncode == 1 and "stopped before the run began" in done.stderr
+
     def test_a_checkpoint_that_lacks_weights_is_an_error(self, tiny):
         shutil.copytree(tiny("llava"), "model")
         weights = safetensors.torch.load_file("model/model.safetensors")
@@ -307,9 +325,14 @@ class TestLoading:
             load("model")
         assert not Path("it-ran").exists()
 
+    def test_no_kernels_are_taken_from_the_hub(self, tiny):
+        assert not load(tiny("qwen3_vl")).model.use_kernels
+
     def test_a_device_map_with_its_hooks(self, tiny, drawn):
         model = load(tiny("qwen3_vl"), device_map="auto")
-        accelerate.dispatch_model(model.model, {"model": "cpu", "lm_head": "cpu"}, force_hooks=True)
+        accelerate.dispatch_model(
+            model.model, dict.fromkeys(("model", "lm_head"), model.model.device), force_hooks=True
+        )
         assert_matches_plain(model, PlainModel(tiny("qwen3_vl")), requests(drawn))
 
     def test_a_device_that_is_not_there_is_an_error(self):

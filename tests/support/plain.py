@@ -3,11 +3,19 @@
 import torch
 import transformers as hf
 
+# Twins are compared on a GPU if there is one, and in float32, which is not the default there.
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+EXACT = {"device": DEVICE, "dtype": "float32"}
+
+
+def load_plain(pretrained, device=DEVICE, dtype="float32"):
+    return hf.AutoModelForImageTextToText.from_pretrained(pretrained, dtype=dtype, use_kernels=False).to(device)
+
 
 class PlainModel:
-    def __init__(self, pretrained, model=None, **image_options):
+    def __init__(self, pretrained, model=None, device=DEVICE, dtype="float32", **image_options):
         self.processor = hf.AutoProcessor.from_pretrained(pretrained)
-        self.model = model or hf.AutoModelForImageTextToText.from_pretrained(pretrained, dtype=torch.float32).eval()
+        self.model = (model.to(device) if model else load_plain(pretrained, device, dtype)).eval()
         self.image_options = image_options
 
     def ask(self, images, text, max_new_tokens):
@@ -20,7 +28,7 @@ class PlainModel:
             return_dict=True,
             return_tensors="pt",
             processor_kwargs=dict(self.image_options),
-        )
+        ).to(self.model.device, self.model.dtype)
         with torch.inference_mode():
             output = self.model.generate(
                 **inputs,
@@ -67,10 +75,10 @@ def plain_example(processor, images, prompt, reply, **image_options):
     labels = whole["input_ids"].clone()
     labels[:, : len(asked) - len(answered)] = -100
     labels[:, -1] = -100  # the line break after the end token
-    return {**whole, "labels": labels}
+    return hf.BatchFeature({**whole, "labels": labels})
 
 
-def plain_trainer(tuned, examples, folder, batch, **arguments):
+def plain_trainer(tuned, examples, folder, batch, device="cpu", **arguments):
     """The stock Trainer, over `examples` in their order. Each is a function that makes one."""
     usual = {"lr_scheduler_type": "cosine", "num_train_epochs": 1, "save_strategy": "no", "disable_tqdm": True}
     settings = hf.TrainingArguments(
@@ -79,9 +87,10 @@ def plain_trainer(tuned, examples, folder, batch, **arguments):
         gradient_accumulation_steps=batch,
         train_sampling_strategy="sequential",
         remove_unused_columns=False,
-        use_cpu=True,
+        use_cpu=device == "cpu",
         **usual | arguments,
     )
+    settings._n_gpu = min(settings.n_gpu, 1)
     trainer = hf.Trainer(tuned, settings, data_collator=lambda made: made[0](), train_dataset=examples)
     trainer.remove_callback(hf.PrinterCallback)
     return trainer

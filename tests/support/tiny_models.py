@@ -41,8 +41,8 @@ def _text(tokenizer, **more):
         "hidden_size": 32,
         "intermediate_size": 64,
         "num_hidden_layers": 2,
-        "num_attention_heads": 2,
-        "num_key_value_heads": 1,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
         "head_dim": 16,
         "max_position_embeddings": 8192,
         "pad_token_id": tokenizer.pad_token_id,
@@ -180,8 +180,9 @@ FAMILIES = {
 }
 
 
-def save_tiny_model(family, folder, seed=0):
+def save_tiny_model(family, folder, seed=0, **text_settings):
     processor, config = FAMILIES[family]()
+    config.text_config.update(text_settings)
     torch.manual_seed(seed)
     model = hf.AutoModelForImageTextToText.from_config(config)
     # Far larger than the usual start, so that a wrong pixel, position or mask moves the logits.
@@ -197,12 +198,32 @@ def save_tiny_model(family, folder, seed=0):
     return str(folder)
 
 
+def save_full_size_model(folder, device):
+    """For timing: the shape of Qwen3-VL-2B in bfloat16, with random weights and the tiny models' tokenizer."""
+    processor, config = _qwen3_vl()
+    rope = {"rope_type": "default", "rope_theta": 5e6, "mrope_section": [24, 20, 20], "mrope_interleaved": True}
+    text = {"vocab_size": 151_936, "hidden_size": 2048, "intermediate_size": 6144, "num_hidden_layers": 28}
+    heads = {"num_attention_heads": 16, "num_key_value_heads": 8, "head_dim": 128, "max_position_embeddings": 1 << 18}
+    vision = {"depth": 24, "hidden_size": 1024, "intermediate_size": 4096, "num_heads": 16, "out_hidden_size": 2048}
+    config = hf.Qwen3VLConfig(
+        text_config=_text(processor.tokenizer, **text, **heads, rope_parameters=rope),
+        vision_config={**vision, "deepstack_visual_indexes": [5, 11, 17]},
+        tie_word_embeddings=True,
+        **{name: value for name, value in config.to_dict().items() if name.endswith("_token_id")},
+    )
+    torch.manual_seed(0)
+    with torch.device(device):
+        hf.AutoModelForImageTextToText.from_config(config, dtype=torch.bfloat16).save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return str(folder)
+
+
 def save_tiny_adapter(base, folder, seed=0):
     """A LoRA adapter with random, non-zero weights. Returns the model that it was saved from."""
     import peft
 
     torch.manual_seed(seed)
     config = peft.LoraConfig(r=4, target_modules=r".*(language|text)_model.*\.(q|v|down)_proj", init_lora_weights=False)
-    tuned = peft.get_peft_model(hf.AutoModelForImageTextToText.from_pretrained(base), config)
+    tuned = peft.get_peft_model(hf.AutoModelForImageTextToText.from_pretrained(base, use_kernels=False), config)
     tuned.save_pretrained(folder)
     return tuned.eval()

@@ -20,7 +20,7 @@ from bac_training.lora import projections, with_lora
 from bac_training.packing import Row, pack
 from bac_training.recipe import Recipe
 from bac_training.student import Student
-from tests.support.plain import plain_example
+from tests.support.plain import DEVICE, EXACT, load_plain, plain_example
 from tests.support.shots import box, make_shot
 from tests.support.tiny_models import FAMILIES
 
@@ -66,12 +66,12 @@ def test_the_loss_and_gradients_are_those_of_one_plain_example_for_each_target(f
     dataset = open_dataset(drawn, "train")
     shot = next(iter(dataset.shots.values()))
     lesson = lesson_of(shot, Recipe(targets="both"), SMALL)
-    student = Student(ModelSettings(pretrained=tiny(family), cache_gb=1))
-    plain = with_random_lora(hf.AutoModelForImageTextToText.from_pretrained(tiny(family)))
+    student = Student(ModelSettings(pretrained=tiny(family), cache_gb=1, **EXACT))
+    plain = with_random_lora(load_plain(tiny(family)))
     images = [picture.image for picture in lesson.view.pictures(dataset.images(shot))]
     options = student._inputs.image_options
     make = partial(plain_example, hf.AutoProcessor.from_pretrained(tiny(family)), images, **options)
-    examples = [make(*target) for target in lesson.targets]
+    examples = [make(*target).to(DEVICE) for target in lesson.targets]
     for row, example in zip(student.rows(lesson), examples, strict=True):
         assert row.prompt + row.reply == example["input_ids"][0, :-1].tolist()
         assert row.reply == example["labels"][example["labels"] != -100].tolist()
@@ -133,7 +133,7 @@ def test_attention_by_head_gives_the_fused_kernels_loss_and_gradients(family, ti
     shot = next(iter(dataset.shots.values()))
     lesson, found = lesson_of(shot, Recipe(targets="both"), SMALL), []
     for by_head in (False, True):
-        student = Student(ModelSettings(pretrained=tiny(family)))
+        student = Student(ModelSettings(pretrained=tiny(family), **EXACT))
         example = student.prepare(lesson, dataset.images(shot), seen_again=False)
         if by_head:
             attention.attend_by_head(student.language_model)

@@ -24,7 +24,7 @@ from bac_training.student import Student
 from bac_training.sweep import read_settings, run_sweep
 from bac_training.train import Session
 from tests.support.harness import command, evaluate, run
-from tests.support.plain import plain_example, plain_trainer
+from tests.support.plain import DEVICE, EXACT, load_plain, plain_example, plain_trainer
 from tests.support.server import serving
 from tests.support.shots import PROVENANCE, box, make_shot, plain_frames
 
@@ -57,7 +57,7 @@ def captioned(id, caption="Ann waves."):
 @pytest.mark.parametrize("family", ["qwen3_vl", "internvl", "smolvlm"])
 def test_steps_move_the_weights_as_the_plain_trainers_do(family, tiny, drawn):
     recipe = Recipe(dropout=0, warmup=0, validation_share=0, batch=3, epochs=2, targets="both", learning_rate=1e-3)
-    session = Session(drawn, tiny(family), SMALL)
+    session = Session(drawn, tiny(family), SMALL, **EXACT)
     record = session.train(recipe, Path("ours"))
     dataset, processor, examples = open_dataset(drawn, "train"), hf.AutoProcessor.from_pretrained(tiny(family)), []
     for shot in dataset.shots.values():
@@ -65,16 +65,18 @@ def test_steps_move_the_weights_as_the_plain_trainers_do(family, tiny, drawn):
         images = [picture.image for picture in view.pictures(dataset.images(shot))]
         options = session.student._inputs.image_options
         examples += [partial(plain_example, processor, images, *target, **options) for target in targets]
-    base = hf.AutoModelForImageTextToText.from_pretrained(tiny(family))
+    base = load_plain(tiny(family))
     hf.set_seed(recipe.seed)
     tuned = with_lora(base, recipe)
-    trainer = plain_trainer(tuned, examples, "plain", 15, learning_rate=1e-3, num_train_epochs=2, logging_steps=1)
+    trainer = plain_trainer(
+        tuned, examples, "plain", 15, DEVICE, learning_rate=1e-3, num_train_epochs=2, logging_steps=1
+    )
     trainer.train()
     for name in ("loss", "grad_norm", "learning_rate"):
         expected = [entry[name] for entry in trainer.state.log_history[:2]]
         assert [entry[name] for entry in record.history] == pytest.approx(expected, rel=1e-3)
-    example = examples[0]()
-    reloaded = load_model(ModelSettings(adapter="ours")).model
+    example = examples[0]().to(DEVICE)
+    reloaded = load_model(ModelSettings(adapter="ours", **EXACT)).model
     with torch.no_grad():
         trained, ours = tuned.eval()(**example).logits, reloaded(**example).logits
         with tuned.disable_adapter():
@@ -132,7 +134,7 @@ def test_a_merged_model_has_the_adapters_weights_at_its_bases_precision_and_stay
     arguments = ["train", str(drawn), "--base", "base", "--out", "adapter", *FLAGS, "--merge"]
     assert main(arguments) == main([*arguments, "--rank", "2", "--overwrite"]) == 0
     merged, base = (hf.AutoModelForImageTextToText.from_pretrained(name) for name in ("adapter-merged", "base"))
-    expected = load_model(ModelSettings(adapter="adapter")).model.bfloat16().state_dict()
+    expected = load_model(ModelSettings(adapter="adapter", device="cpu")).model.bfloat16().state_dict()
     torch.testing.assert_close(merged.state_dict(), expected, rtol=0, atol=0)
     assert not all(torch.equal(weight, expected[name]) for name, weight in base.state_dict().items())
     monkeypatch.setenv("BAC_DATA", str(drawn))
@@ -156,12 +158,13 @@ def test_adapters_share_encoded_frames_unless_they_change_the_tower(tiny):
 def test_the_checkpoint_with_the_lowest_validation_loss_is_kept(tiny):
     """The two movies want different replies to the same frames, so learning one unlearns the other."""
     made = write_shots([captioned("a/a/0", "Ann " + "jvk " * 12), captioned("b/b/0", "Ann " + "zqx " * 12)])
-    session, recipe = Session(made, tiny("smolvlm"), SMALL), Recipe(batch=1, epochs=30, learning_rate=3e-2, checks=6)
+    session = Session(made, tiny("smolvlm"), SMALL, **EXACT)
+    recipe = Recipe(batch=1, epochs=30, learning_rate=3e-2, checks=6)
     record = session.train(recipe, Path("adapter"))
     losses = {entry["step"]: entry["eval_loss"] for entry in record.history if "eval_loss" in entry}
     assert list(losses) == [5, 10, 15, 20, 25, 30] and record.best_step == min(losses, key=losses.get) < 30
     (held,) = [shot for shot in session.shots.shots.values() if shot.movie in record.data.validation_movies]
-    student = Student(ModelSettings(adapter="adapter"))
+    student = Student(ModelSettings(adapter="adapter", **EXACT))
     example = student.prepare(lesson_of(held, recipe, SMALL), session.shots.images(held), seen_again=False)
     loss = student.loss(student.model, example, training=False).item() / example.tokens
     assert loss == pytest.approx(record.validation_loss, rel=1e-4)
@@ -191,8 +194,8 @@ def test_an_adapter_is_a_model_and_its_results_say_what_differs(tiny, drawn, mon
     assert "other data or settings" in capsys.readouterr().err
     monkeypatch.setenv("BAC_DATA", str(drawn))
     monkeypatch.setenv("BAC_PROTOCOL", "adapter/protocol.yaml")
-    by_adapter = evaluate("bac", "adapter=adapter")[1].tasks["bac_qa"]
-    merged = evaluate("bac", "pretrained=adapter-merged")[1].tasks["bac_qa"]
+    by_adapter = evaluate("bac", "adapter=adapter,dtype=float32")[1].tasks["bac_qa"]
+    merged = evaluate("bac", "pretrained=adapter-merged,dtype=float32")[1].tasks["bac_qa"]
     assert by_adapter.training_marks == merged.training_marks == [] and by_adapter.results == merged.results
     Path("other.yaml").write_text("max_pixels: 8192\nframes: 1\nmax_new_tokens: 2\nqa_template: '{question}'\n")
     monkeypatch.setenv("BAC_PROTOCOL", "other.yaml")
@@ -252,7 +255,12 @@ def test_a_sweep_encodes_each_frame_once_picks_the_best_and_resumes(tiny, drawn)
     torch.testing.assert_close(weights("sweep/best"), weights(trials[0].folder))
     shutil.rmtree(trials[1].folder)
     again = Session(drawn, tiny("smolvlm"), SMALL)
-    assert run_sweep(again, recipe, Path("sweep")) == trials
+    resumed = run_sweep(again, recipe, Path("sweep"))
+    if DEVICE == "cpu":
+        assert resumed == trials
+    else:  # a GPU does not repeat its training to the last bit
+        expected = {trial.folder: pytest.approx(trial.record.validation_loss, rel=1e-2) for trial in trials}
+        assert {trial.folder: trial.record.validation_loss for trial in resumed} == expected
     assert again.student.features.encoded + again.student.features.hits == 6
 
 
@@ -284,6 +292,8 @@ def test_two_processes_train_as_one_does(tiny, drawn):
         "3",
         "--dropout",
         "0",
+        "--device",
+        "cpu",
         "--targets",
         "both",
     ]

@@ -35,7 +35,7 @@ def add_protocol_option(parser: argparse.ArgumentParser) -> None:
 def report_dataset(folder: Path, manifest: "Manifest") -> None:
     print(f"Wrote the dataset {manifest.name} to {folder}")
     for name, split in manifest.splits.items():
-        mark = ", model-labelled" * bool(split.model_labelled)
+        mark = ", model-labelled" * bool(split.model_labelled) + f", {split.verified} verified" * bool(split.verified)
         counts = {"shot": split.shots, "question": split.questions, "movie": len(split.movies)}
         print(f"  {name}: " + ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items()) + mark)
     if manifest.left_out:

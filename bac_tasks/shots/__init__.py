@@ -1,7 +1,7 @@
 """The Shot record, the names in its text, and datasets of Shots."""
 
 from .dataset import ShotDataset, open_dataset
-from .manifest import Build, Footage, LeftOut, Manifest, Provenance
+from .manifest import Build, Footage, LeftOut, Manifest, Person, Provenance
 from .record import QUESTION_TYPES, UNIDENTIFIED, Box, Frame, Labelling, Question, Shot, Subject
 from .writer import DatasetWriter
 
@@ -16,6 +16,7 @@ __all__ = [
     "Labelling",
     "LeftOut",
     "Manifest",
+    "Person",
     "Provenance",
     "Question",
     "Shot",

@@ -6,6 +6,7 @@ import re
 import yaml
 
 from .manifest import MANIFEST_FILE, Build, Manifest
+from .review_report import review_report
 
 _COLUMNS = """\
 | Column | Holds |
@@ -13,10 +14,11 @@ _COLUMNS = """\
 | `id`, `movie`, `clip`, `index` | which shot this is |
 | `start`, `end`, `fps`, `width`, `height` | its time in the clip, in seconds, and its frame size |
 | `collection`, `video`, `video_frames` | the clip, as the source names it |
-| `subjects` | the named people or objects: `name`, `role`, `kind` |
-| `frames` | for each image: `index`, `time` and `boxes` (`subject`, `x1`, `y1`, `x2`, `y2` in pixels, `track`, `score`) |
+| `subjects` | the named people or objects: `name`, `role`, `kind`, and whether a reviewer `verified` the name |
+| `frames` | for each image: `index`, `time` and `boxes` (`subject`, `x1`, `y1`, `x2`, `y2` in pixels, `track`, `score`, `person`) |
 | `caption`, `questions` | the reference text; a question has `id`, `type`, `text` and `answer` |
 | `labelling` | for model-labelled text: the `model`, its `coherence` and `challenge` ratings, and the `faults` in what was dropped |
+| `verified` | whether a reviewer accepted the shot |
 """  # noqa: E501
 _FRAMES = "| `images` | the frames, with nothing drawn on them |\n"
 _NO_FRAMES = "| `fingerprints` | for each frame, the brightness of 24 cells, by which `bac restore` knows it again |\n"
@@ -38,19 +40,21 @@ def dataset_card(manifest: Manifest) -> str:
         f"{as_text(provenance.description)}\n",
         f"**{'May' if provenance.shareable else 'May not'} be shared.** {as_text(provenance.terms)}\n",
         f"Licence: {as_text(manifest.license or 'none is stated')}.\n",
-        "| Split | Movies | Shots | Questions | Model-labelled shots |\n|---|---|---|---|---|",
+        "| Split | Movies | Shots | Questions | Verified shots | Other model-labelled shots |\n|---|---|---|---|---|---|",
         *(
-            f"| {name} | {len(s.movies)} | {s.shots} | {s.questions} | {sum(s.model_labelled.values())} |"
+            f"| {name} | {len(s.movies)} | {s.shots} | {s.questions} | {s.verified} "
+            f"| {sum(s.model_labelled.values())} |"
             for name, s in manifest.splits.items()
         ),
         "",
     ]
     if models := sorted({model for split in manifest.splits.values() for model in split.model_labelled}):
-        lines.append(
-            f"Model-labelled text was written by {as_text(', '.join(models))}, and no person has checked it.\n"
-        )
+        writers = as_text(", ".join(models))
+        lines.append(f"Model-labelled text was written by {writers}, and no person has checked it unless verified.\n")
     if manifest.build:
         lines += _about_build(manifest.build)
+    for number, review in enumerate(manifest.reviews, 1):
+        lines += [f"Review {number}:\n", *(f"- {as_text(line)}" for line in review_report(review)), ""]
     if not manifest.has_frames:
         lines.append("It has no frames. Take them from your own copies of the videos, then use `DATASET`:\n")
         lines.append("```sh\nbac restore <this dataset's id> --videos DIR --out DATASET\n```\n")
@@ -72,7 +76,7 @@ def _about_build(build: Build) -> list[str]:
     }
     return [
         f"It was built from {len(build.videos)} videos, of {minutes:.1f} minutes, which `{MANIFEST_FILE}` lists. "
-        f"Faces were named automatically, with {as_text(build.face_model)}.\n",
+        f"Faces were matched with {as_text(build.face_model)}. Names that are not verified were given automatically.\n",
         f"{splits[build.split_by]}\n",
     ]
 

@@ -54,10 +54,7 @@ class ShotDataset:
         return self._places[shot.id][0].name
 
     def require_frames(self) -> None:
-        if not self.manifest.has_frames:
-            raise BacError(
-                f"{self.folder}: was published without its frames. `bac restore` takes them from your videos."
-            )
+        require_frames(self.manifest, self.folder)
 
     def _of_frames(self, shot: Shot, column: str) -> list[Any]:
         path, group, row = self._places[shot.id]
@@ -119,6 +116,13 @@ def dataset_folder(source: str | Path, split: str = "*") -> Path:
         raise BacError(f"{source}: is neither a folder nor a Hub dataset within reach: {first_line(error)}") from error
 
 
+def own_folder(source: str | Path) -> Path:
+    """For work that is kept beside a dataset, which one in the Hub's cache cannot have."""
+    if not Path(source).expanduser().is_dir():
+        raise BacError(f"{source}: there is no such folder. A dataset on the Hub must be downloaded to one first.")
+    return Path(source).expanduser()
+
+
 def read_manifest(folder: Path) -> Manifest:
     if not (folder / MANIFEST_FILE).is_file():
         advice = " It looks like the release: run `bac import` on it." if (folder / "shot_captions").is_dir() else ""
@@ -131,6 +135,11 @@ def read_manifest(folder: Path) -> Manifest:
     if odd := [split for split in manifest.splits if not re.fullmatch(r"\w+", split)]:
         raise BacError(f"{folder / MANIFEST_FILE}: {odd[0]!r} cannot be a split's name")
     return manifest
+
+
+def require_frames(manifest: Manifest, folder: Path) -> None:
+    if not manifest.has_frames:
+        raise BacError(f"{folder}: was published without its frames. `bac restore` takes them from your videos.")
 
 
 @contextmanager

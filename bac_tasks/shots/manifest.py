@@ -27,7 +27,17 @@ class Split(BaseModel):
     shots: int
     questions: int
     movies: list[str]
-    model_labelled: dict[str, int] = {}  # how many shots' text each model wrote
+    model_labelled: dict[str, int] = {}  # how many shots' text each model wrote, and no person has accepted
+    verified: int = 0  # shots that a reviewer accepted
+
+
+class Person(BaseModel, frozen=True):
+    """Tracks of one video that show the same face, which is not of the cast."""
+
+    number: int
+    seconds: float  # on screen
+    share: float  # of the frame, that the face covers on average
+    reviewed: bool = False  # a reviewer has named them, or found that they cannot be named
 
 
 class Footage(BaseModel, frozen=True):
@@ -43,6 +53,7 @@ class Footage(BaseModel, frozen=True):
     provider: str | None = None  # the ONNX Runtime provider that ran the face models
     clip_faces: str | None = None  # the dataset's file with the faces in every frame
     problem: str | None = None
+    people: list[Person] = []
 
 
 class Build(BaseModel, frozen=True):
@@ -55,6 +66,34 @@ class Build(BaseModel, frozen=True):
     videos: list[Footage]
 
 
+class Tally(BaseModel, frozen=True):
+    count: int = 0
+    of: int = 0
+
+
+class Agreement(BaseModel, frozen=True):
+    """Over each pair of reviewers who judged one item."""
+
+    pairs: Tally = Tally()  # that came to the same outcome
+    kappa: float | None = None
+
+
+class Review(BaseModel, frozen=True):
+    """What one round of review found. It names no reviewer."""
+
+    reviewers: int
+    shots: dict[str, int]  # by outcome
+    reasons: dict[str, int]  # for rejections
+    people: dict[str, int]  # by outcome
+    evidence: dict[str, int]  # for the people who were named
+    shot_agreement: Agreement
+    name_agreement: Agreement
+    proposals_right: Tally  # of the proposed names that were reviewed
+    names_proposed: Tally  # of the names that reviewers gave
+    dropped: int  # captions and questions that were still flagged
+    lapsed: int  # items that have changed in the dataset since they were reviewed
+
+
 class Manifest(BaseModel):
     format: str = "bac-dataset"
     version: int = 1
@@ -65,7 +104,12 @@ class Manifest(BaseModel):
     has_frames: bool = True
     license: str | None = None  # as the Hub names it
     build: Build | None = None
+    reviews: list[Review] = []  # the earliest first
+
+    @property
+    def videos(self) -> list[Footage]:
+        return self.build.videos if self.build else []
 
     @property
     def face_files(self) -> list[str]:
-        return [video.clip_faces for video in self.build.videos if video.clip_faces] if self.build else []
+        return [video.clip_faces for video in self.videos if video.clip_faces]

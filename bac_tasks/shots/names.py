@@ -36,9 +36,9 @@ class Names:
     def __init__(self, present: Sequence[str], absent: Iterable[str] = ()) -> None:
         self._present = present
         self._meanings: dict[Form, list[tuple[tuple[bool, int], str]]] = defaultdict(list)
-        first_names = Counter(_words(name)[:1] for name in present)
+        first_names = Counter(words_of(name)[:1] for name in present)
         for name in present:
-            for form, rank in _forms(name, first_names[_words(name)[:1]] > 1):
+            for form, rank in _forms(name, first_names[words_of(name)[:1]] > 1):
                 self._meanings[form].append(((False, rank), name))
         for name in absent:
             for form, rank in _forms(name, False):
@@ -47,7 +47,7 @@ class Names:
 
     def resolve(self, answer: str) -> str:
         """The full name of the one person present whom `answer` names."""
-        people = [name for name in self._people(_words(answer))[0] if name in self._present]
+        people = [name for name in self._people(words_of(answer))[0] if name in self._present]
         if not people:
             raise BacError(f"{answer!r} names nobody in the shot ({', '.join(self._present) or 'no one is boxed'})")
         return _only(people, answer)
@@ -79,6 +79,19 @@ class Names:
         return list(dict.fromkeys(name for rank, name in meanings if rank == best)), best[1]
 
 
+def can_be_name(text: str) -> bool:
+    """It needs a letter, and must not read as a label."""
+    return bool(re.search(r"[^\W\d_]", text)) and not re.search(r"\b(?:p\d+|unidentified)\b", text, re.IGNORECASE)
+
+
+def tidy_name(written: str) -> str:
+    """As it is stored. In a caption, a word in lower case is not taken for a name."""
+    name = " ".join(re.sub(r"[_\0-\x1f\x7f\u200b\ufeff]", " ", unicodedata.normalize("NFC", written)).split())
+    if not can_be_name(name):
+        raise BacError(f"{written!r} cannot be a name, which needs a letter and must not read as a label")
+    return name.title() if name.islower() else name
+
+
 def _only(people: list[str], written: str) -> str:
     if len(people) > 1:
         raise BacError(f"{written!r} is ambiguous: it could be {' or '.join(people)}")
@@ -103,14 +116,14 @@ def _fold(word: str) -> str:
     return "".join(letter for letter in letters if not unicodedata.combining(letter)).casefold()
 
 
-def _words(name: str) -> Form:
+def words_of(name: str) -> Form:
     return tuple(_fold(word) for word in _WORD.findall(name))
 
 
 @lru_cache(maxsize=4096)
 def _forms(name: str, shares_first_name: bool) -> list[tuple[Form, int]]:
     """The ways to write a name, each with how likely it is to mean this person when two people fit."""
-    words = _words(name)
+    words = words_of(name)
     core = tuple(word for word in words if word not in _SUFFIXES) or words
     # A surname is the usual short form only for people who share a first name.
     later = _USUAL if shares_first_name else _RARE

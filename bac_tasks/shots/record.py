@@ -20,6 +20,7 @@ class Subject(_Record):
     name: str = Field(min_length=1)
     role: str | None = None
     kind: str = "person"  # a person's boxes hold the face; any other kind's hold the whole object
+    verified: bool = False  # a reviewer gave or accepted this name for these faces
 
 
 class Box(_Record):
@@ -32,6 +33,7 @@ class Box(_Record):
     y2: float
     track: int | None = None
     score: float | None = None
+    person: int | None = None  # the same in all of a clip's shots, for a face that is not of the cast
 
     @model_validator(mode="after")
     def _has_area(self) -> Self:
@@ -86,6 +88,7 @@ class Shot(_Record):
     caption: str | None = None
     questions: tuple[Question, ...] = ()
     labelling: Labelling | None = None
+    verified: bool = False  # a reviewer accepted its names and text as they are here
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

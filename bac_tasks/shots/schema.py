@@ -5,8 +5,9 @@ from typing import Any
 
 import pyarrow as pa
 
-_SUBJECT = {"name": "string", "role": "string", "kind": "string"}
-_BOX = {"subject": "string", **dict.fromkeys(("x1", "y1", "x2", "y2"), "float64"), "track": "int64", "score": "float64"}
+_SUBJECT = {"name": "string", "role": "string", "kind": "string", "verified": "bool"}
+_CORNERS = dict.fromkeys(("x1", "y1", "x2", "y2"), "float64")
+_BOX = {"subject": "string", **_CORNERS, "track": "int64", "score": "float64", "person": "int64"}
 _QUESTION = dict.fromkeys(("id", "type", "text", "answer"), "string")
 _SHOT = {
     **dict.fromkeys(("id", "movie", "clip"), "string"),
@@ -20,6 +21,7 @@ _SHOT = {
     "caption": "string",
     "questions": [_QUESTION],
     "labelling": {"model": "string", "coherence": "float64", "challenge": "float64", "faults": ["string"]},
+    "verified": "bool",
 }
 SHOT_COLUMNS = list(_SHOT)
 

@@ -2,16 +2,19 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from ..errors import BacError
 from ..storage import StagedFolder, atomic_write, digest
 from .card import dataset_card
-from .dataset import read_manifest
+from .dataset import ShotDataset, read_manifest
 from .manifest import MANIFEST_FILE, LeftOut, Manifest, Provenance, Split
+from .record import Shot
 from .shard import BATCH_BYTES, Row, read_columns, read_notes, read_rows, shard_key, shard_path, write_shard
+
+_SHOTS_A_SHARD = 256
 
 
 class DatasetWriter:
@@ -45,6 +48,13 @@ class DatasetWriter:
             write_shard(path, rows, has_frames=self._has_frames, batch_bytes=self._batch_bytes)
         self._list(split, path)
 
+    def add_revised(self, split: str, entries: Sequence[tuple[ShotDataset, Shot]]) -> None:
+        """Add shots that keep the frames which they have in another dataset."""
+        for start in range(0, len(entries), _SHOTS_A_SHARD):
+            shard = entries[start : start + _SHOTS_A_SHARD]
+            recipe = [[source.file_of(shot), shot.model_dump_json()] for source, shot in shard]
+            self.add(split, recipe, ((shot, source.images(shot)) for source, shot in shard))
+
     def distribute(self, shard: Path, splits: Mapping[str, str]) -> None:
         """Add a shard that lies at a `shard_path` of `folder`. `splits` has each shot's, by its id."""
         key, names = shard_key(shard), sorted(set(splits.values()))
@@ -58,13 +68,14 @@ class DatasetWriter:
 
     def _list(self, split: str, shard: Path) -> None:
         self.left_out += [LeftOut(**entry, split=split) for entry in read_notes(shard)["left_out"]]
-        if shots := read_columns(shard, "movie", "questions", "labelling"):
+        if shots := read_columns(shard, "movie", "questions", "labelling", "verified"):
             summary = self._splits.setdefault(split, Split(files=[], shots=0, questions=0, movies=[]))
             summary.files.append(f"data/{shard.name}")
             summary.shots += len(shots)
             summary.questions += sum(len(shot["questions"]) for shot in shots)
             summary.movies += {shot["movie"] for shot in shots}
-            models = Counter(shot["labelling"]["model"] for shot in shots if shot["labelling"])
+            summary.verified += sum(shot["verified"] for shot in shots)
+            models = Counter(s["labelling"]["model"] for s in shots if s["labelling"] and not s["verified"])
             summary.model_labelled = dict(models + Counter(summary.model_labelled))
 
     def finish(self, name: str, provenance: Provenance, **more: Any) -> Manifest:
@@ -94,7 +105,7 @@ class DatasetWriter:
         """Finish a dataset that is derived from the one in `folder`, whose origin and restrictions it keeps."""
         copy_face_files(source, folder, self.folder)
         self.left_out[:0] = source.left_out
-        kept = {field: getattr(source, field) for field in ("name", "provenance", "license", "build")}
+        kept = {field: getattr(source, field) for field in ("name", "provenance", "license", "build", "reviews")}
         return self.finish(**kept | changes)
 
 

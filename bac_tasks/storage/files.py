@@ -36,14 +36,32 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+def read_text(path: Path, most_mib: int) -> str:
+    """A file that a person saved, in UTF-8, UTF-16 or Windows-1252."""
+    from charset_normalizer import from_bytes
+
+    if not path.is_file():
+        raise BacError(f"{path}: there is no such file")
+    if path.stat().st_size > most_mib << 20:
+        raise BacError(f"{path}: is over {most_mib} MiB, the limit for such a file")
+    return str(from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
+
+
 def read_versioned(path: Path, kind: type[Stored]) -> Stored:
     """Read a JSON file whose `format` and `version` must be the defaults that `kind` declares."""
+    try:
+        return parse_versioned(path.read_bytes(), path, kind)
+    except OSError as error:
+        name = kind.model_fields["format"].default
+        raise BacError(f"{path}: cannot be read as a {name} file: {error.strerror}") from error
+
+
+def parse_versioned(content: bytes, path: Path, kind: type[Stored]) -> Stored:
     name, version = kind.model_fields["format"].default, kind.model_fields["version"].default
     try:
-        stored = json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
-        cause = error.strerror if isinstance(error, OSError) else f"it is not whole JSON ({error})"
-        raise BacError(f"{path}: cannot be read as a {name} file: {cause}") from error
+        stored = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise BacError(f"{path}: cannot be read as a {name} file: it is not whole JSON ({error})") from error
     if not isinstance(stored, dict) or stored.get("format") != name:
         raise BacError(f"{path}: is not a {name} file")
     if stored.get("version") != version:

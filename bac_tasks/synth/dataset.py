@@ -12,7 +12,7 @@ from tqdm import tqdm
 from .. import __version__
 from ..errors import BacError
 from ..parallel import map_ahead, usable_cores
-from ..shots import Box, DatasetWriter, Frame, Manifest, Provenance, Shot, Subject
+from ..shots import Box, DatasetWriter, Frame, Manifest, Provenance, Shot, Subject, schema
 from ..shots.jpeg import encode_frame
 from ..shots.manifest import MANIFEST_FILE
 from ..storage import cache_folder, digest_files
@@ -127,4 +127,4 @@ def _frame(scene: Scene, frame: int) -> Frame:
 @cache
 def _drawing_code() -> str:
     """Shots drawn by other code must not be taken for ours, whether in the cache or in a job that resumes."""
-    return digest_files(Path(__file__).parent.glob("*.py"))
+    return digest_files([*Path(__file__).parent.glob("*.py"), Path(schema.__file__)])

@@ -1,4 +1,4 @@
-"""Turns videos and a cast into a dataset."""
+"""Turns videos, with or without a cast, into a dataset."""
 
 import re
 import shutil
@@ -17,7 +17,9 @@ from bac_tasks.shots.splits import Placed, hold_out
 from bac_tasks.storage import atomic_write, digest
 
 from ..cast.loading import load_cast
+from ..cast.references import References
 from ..faces.model import face_model, weights_folder
+from .locating import remember
 from .settings import BuildSettings
 from .sources import Source, find_sources
 from .unit import Job
@@ -25,7 +27,7 @@ from .workers import run_here, run_on_ray
 
 _OWN = Provenance(
     source="footage",
-    description="Shots cut from footage, with the faces of a known cast boxed and named.",
+    description="Shots cut from footage, with their faces boxed.",
     terms="Its frames belong to the owners of the footage.",
     shareable=True,
 )
@@ -33,12 +35,13 @@ _LSMDC = _OWN.model_copy(
     update={"terms": "Its footage is LSMDC's, which may not be redistributed.", "shareable": False}
 )
 _LSMDC_FOLDER = re.compile(r"[/\\](?:lsmdc|mpii-?md)", re.IGNORECASE)
+_LONGEST_UNNAMED = 12  # seconds, so that a name which is on screen for two is in one of the stored frames
 _GPU_SHARE = 0.25  # of a GPU for each video on Ray, since decoding on one core cannot keep a whole one busy
 
 
 def build_dataset(
     videos: Sequence[Path],
-    cast: Path,
+    cast: Path | None,
     out: Path,
     *,
     settings: BuildSettings | None = None,
@@ -55,6 +58,9 @@ def build_dataset(
 ) -> Manifest:
     """Called again, it keeps each video that is done. One that is damaged has a `problem` in `build.videos`."""
     settings = settings or BuildSettings()
+    if not cast:
+        keep = "faces" if settings.keep == "cast" else settings.keep
+        settings = settings.model_copy(update={"keep": keep, "longest": settings.longest or _LONGEST_UNNAMED})
     if not 0 <= test_share <= 1:
         raise BacError(f"the test share must be from 0 to 1, not {test_share}")
     if workers is not None and workers < 1:
@@ -69,9 +75,9 @@ def build_dataset(
     weights = weights_folder(face_weights)
     on_ray_gpus = bool(ray) and device.startswith("cuda")  # this machine need not have one
     model = face_model(weights, "auto" if on_ray_gpus else device)
-    people = load_cast(cast, model, workers)
-    say(people.report({source.movie for source in sources}))
-    references = cache(people.of_movie)
+    if people := load_cast(cast, model, workers) if cast else None:
+        say(people.report({source.movie for source in sources}))
+    references = cache(lambda movie: people.of_movie(movie) if people else References([]))
     cast_key = cache(lambda movie: digest(references(movie).key))
 
     def job_for(source: Source) -> Job:
@@ -111,6 +117,8 @@ def build_dataset(
             settings=settings.model_dump(),
             videos=[footage[job.key] for job in jobs],
         )
+        for job in jobs:
+            remember(footage[job.key], job.source.path)
         folders = {str(path.parent) for source in sources for path in (source.path.absolute(), source.path.resolve())}
         is_lsmdc = any(map(_LSMDC_FOLDER.search, folders))
         return writer.finish(name or out.resolve().name, _LSMDC if is_lsmdc else _OWN, build=build)

@@ -12,15 +12,16 @@ if TYPE_CHECKING:
     from .settings import BuildSettings
 
 
-def add_footage_options(parser: argparse.ArgumentParser, longest: float | None = None) -> None:
+def add_footage_options(parser: argparse.ArgumentParser, longest: float | None = None, needs_cast: bool = True) -> None:
     """For every command that starts from raw video."""
-    parser.add_argument("--cast", type=Path, required=True, metavar="DIR", help="a folder for each person, or a CSV")
+    cast = "a folder for each person, or a CSV" + "; without it, people stay anonymous" * (not needs_cast)
+    parser.add_argument("--cast", type=Path, required=needs_cast, metavar="DIR", help=cast)
     parser.add_argument("--movie", metavar="NAME", help="the one movie that all the footage is of")
     weights = "InsightFace weights (default: $BAC_FACE_MODEL, else buffalo_l, which is for non-commercial research)"
     parser.add_argument("--face-model", type=Path, metavar="DIR", help=weights)
     parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: CUDA if it is there)")
     parser.add_argument("--cuts", default="combined", help="combined (default), adaptive, content or none")
-    parts = f"take a longer shot in parts (default: {longest or 'no limit'})"
+    parts = f"take a longer shot in parts (default: {longest or 'no limit, or 12 without a cast'})"
     parser.add_argument("--longest", type=float, default=longest, metavar="SECONDS", help=parts)
     parser.add_argument("--workers", type=int, metavar="N", help="cores to use (default: all)")
     parser.add_argument("--preview", type=Path, metavar="FILE.png", help="also draw the shots with their tracks")
@@ -64,10 +65,10 @@ def _settings(**given: Any) -> "BuildSettings":
 
 
 def add_build(commands: Commands) -> None:
-    parser = add_command(commands, "build", "turn footage and a cast into a dataset")
+    parser = add_command(commands, "build", "turn footage, with or without a cast, into a dataset")
     videos = "a file, which is a movie, or a folder, whose videos are the clips of one"
     parser.add_argument("videos", nargs="+", type=Path, metavar="VIDEO", help=videos)
-    add_footage_options(parser)
+    add_footage_options(parser, needs_cast=False)
     add_dataset_output(parser)
     keep = "the shots with a member of the cast (default), those with any face, or all"
     parser.add_argument("--keep", choices=["cast", "faces", "all"], default="cast", help=keep)
@@ -95,6 +96,9 @@ def _build(options: argparse.Namespace) -> None:
         print("  It is split by scene, since its shots are all of one movie.")
     elif len(manifest.splits) > 1 and not any(video.is_dir() for video in options.videos):
         print("  It is split by movie, and each file counts as one. If they are clips of one film, pass --movie NAME.")
+    if not options.cast:
+        people = sum(len(video.people) for video in manifest.videos)
+        print(f"  Anonymous people: {people}. `bac name` proposes names for them.")
     write_preview(options.out, options.preview, options.overwrite)
     if damaged := sum(bool(video.problem) for video in manifest.build.videos):
         raise BacError(f"{damaged} of {len(manifest.build.videos)} videos could not be read in full, as listed above")

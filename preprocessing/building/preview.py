@@ -53,8 +53,8 @@ def _row(
         for order, box in enumerate(shot.frames[place].boxes):
             colour = colours.get(box.subject or "", _UNNAMED)
             pen.rectangle([scale * value for value in (box.x1, box.y1, box.x2, box.y2)], outline=colour, width=2)
-            if box.subject:
-                tag = box.subject + ("" if box.score is None else f" {box.score:.2f}")
+            if box.subject or box.person:
+                tag = (box.subject or f"#{box.person}") + ("" if box.score is None else f" {box.score:.2f}")
                 left = max(0, min(scale * box.x1, size[0] - font.getlength(tag)))
                 top = scale * box.y1 - 15 if order % 2 else scale * box.y2  # neighbours' names would collide
                 corner = left, min(max(top, 0), size[1] - 15)

@@ -5,23 +5,29 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from bac_tasks.errors import first_line
-from bac_tasks.shots import Box, Footage, LeftOut
+from bac_tasks.shots import Box, Footage, LeftOut, Shot
 from bac_tasks.shots.shard import Row, shard_path, write_shard
 
 from ..cast.references import References
 from ..faces.model import face_model
+from ..faces.screen_time import people_in
 from ..release.clip_faces import write_clip_faces
 from ..video import Video, VideoFrame
 from ..video.reader import UnreadableVideo
 from .analysis import Analysed, Analyser
-from .records import boxes_in, named_tracks, to_shot
+from .records import NamedTrack, boxes_in, named_tracks, to_shot
 from .settings import BuildSettings
 from .sources import Source
 
-_Spooled = tuple[Analysed, list[int]]  # with the lengths of its JPEGs
+
+class _Made(NamedTuple):
+    analysed: Analysed
+    tracks: Sequence[NamedTrack]
+    shot: Shot
+    lengths: list[int]  # of its JPEGs in the spool
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,11 @@ def build_video(job: Job, threads: int = 1, progress: Callable[[float], None] = 
             return f"cannot be analysed: {type(error).__name__}: {first_line(error)}"
         if video.damage and threads > 1:  # what a decoder makes of damage depends on its threads
             return build_video(job, 1, progress)
+        tracks = named_tracks([shot for shot, _ in shots], job.cast, across_shots=not job.settings.every_frame)
+        made = [
+            _Made(analysed, theirs, to_shot(analysed, theirs, job.source, video, job.cast), lengths)
+            for (analysed, lengths), theirs in zip(shots, tracks, strict=True)
+        ]
         footage = job.footage(
             frames=video.frames,
             seconds=round(video.end, 3),
@@ -71,8 +82,9 @@ def build_video(job: Job, threads: int = 1, progress: Callable[[float], None] = 
             provider=model.provider,
             clip_faces=job.face_file,
             problem=video.damage,
+            people=people_in(entry.shot for entry in made if _is_wanted(entry.shot, job.settings)),
         )
-        write_shard(job.shard, _rows(job, video, shots, spool), notes={"footage": footage.model_dump()})
+        write_shard(job.shard, _rows(job, made, spool), notes={"footage": footage.model_dump()})
     return None
 
 
@@ -83,16 +95,18 @@ def _watched(video: Video, progress: Callable[[float], None]) -> Iterator[VideoF
         yield frame
 
 
-def _rows(job: Job, video: Video, shots: Sequence[_Spooled], spool: IO[bytes]) -> Iterator[Row]:
-    tracks = named_tracks([shot for shot, _ in shots], job.cast, across_shots=not job.settings.every_frame)
+def _is_wanted(shot: Shot, settings: BuildSettings) -> bool:
+    return bool({"cast": shot.subjects, "faces": any(frame.boxes for frame in shot.frames), "all": True}[settings.keep])
+
+
+def _rows(job: Job, made: Sequence[_Made], spool: IO[bytes]) -> Iterator[Row]:
     every_frame: list[Sequence[Box]] = []
     spool.seek(0)
-    for (analysed, lengths), theirs in zip(shots, tracks, strict=True):
-        images, shot = list(map(spool.read, lengths)), to_shot(analysed, theirs, job.source, video, job.cast)
-        shows = {"cast": shot.subjects, "faces": any(frame.boxes for frame in shot.frames), "all": True}
+    for analysed, theirs, shot, lengths in made:
+        images = list(map(spool.read, lengths))
         if analysed.damaged:
             yield LeftOut(shot=shot.id, reason=f"{job.source.file} is damaged there")
-        elif shows[job.settings.keep]:
+        elif _is_wanted(shot, job.settings):
             yield shot, images
         if job.face_file:  # where a shot was parted, frames that were not held lie before the next part's first
             frames = range(len(every_frame), shot.frames[-1].index + 1)

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from bac_tasks.errors import BacError
+from bac_tasks.shots.names import tidy_name
+from bac_tasks.storage import read_text
 
-_LARGEST_TABLE = 16 << 20
+_LARGEST_MIB = 16
 _HEADINGS = {
     "actor": re.compile(r"(actor|actress|performer|person|cast member|full)s?( ?name)?|name"),
     "character": re.compile(r"(character|role|part)s?( ?name)?"),
@@ -44,9 +44,10 @@ def list_cast(source: Path) -> list[Person]:
         raise BacError(f"{source}: there is no such folder or file")
     people: dict[str, Person] = {}
     for written, role, movie, photos in _in_folder(source) if source.is_dir() else _in_table(source):
-        name = _tidy(written)
-        if not re.search(r"[^\W\d_]", name) or re.search(r"\b(?:p\d+|unidentified)\b", name, re.IGNORECASE):
-            raise BacError(f"{source}: {written!r} cannot be a name, which needs a letter and must not read as a label")
+        try:
+            name = tidy_name(written)
+        except BacError as error:
+            raise BacError(f"{source}: {error}") from error
         person = people.setdefault(name.casefold(), Person(name))
         person.photos = list(dict.fromkeys([*person.photos, *photos]))
         person.roles[movie_key(movie)] = person.roles.get(movie_key(movie)) or role or None
@@ -55,11 +56,6 @@ def list_cast(source: Path) -> list[Person]:
             f"{source}: names nobody. A cast is a folder of photos for each person, or a CSV that lists them."
         )
     return [people[key] for key in sorted(people)]
-
-
-def _tidy(name: str) -> str:
-    name = " ".join(re.sub(r"[_\0-\x1f\x7f\u200b\ufeff]", " ", unicodedata.normalize("NFC", name)).split())
-    return name.title() if name.islower() else name  # in a caption, a word in lower case is not taken for a name
 
 
 def _in_folder(folder: Path) -> Iterator[tuple[str, str, str, list[Path]]]:
@@ -94,9 +90,7 @@ def _in_table(path: Path) -> Iterator[tuple[str, str, str, list[Path]]]:
 
 def _table(path: Path) -> tuple[list[str | None], list[tuple[int, list[str]]]]:
     """What each column holds, and the rows under the header with their line numbers."""
-    if path.stat().st_size > _LARGEST_TABLE:
-        raise BacError(f"{path}: is over {_LARGEST_TABLE >> 20} MiB, which no cast list is")
-    text = str(from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
+    text = read_text(path, _LARGEST_MIB)
     for separator in ",;\t|":
         lines, header = io.StringIO(text, newline=None), 0
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)

@@ -15,12 +15,12 @@ class Member(NamedTuple):
 
 
 class References:
-    """One movie's cast."""
+    """One movie's cast, which may be empty."""
 
     def __init__(self, members: Sequence[Member]) -> None:
         self.subjects = [member.subject for member in members]
         self.key = [[member.subject.name, member.subject.role, member.photos] for member in members]
-        self._embeddings = np.concatenate([member.embeddings for member in members])
+        self._embeddings = np.concatenate([member.embeddings for member in members] or [np.empty(0)])
         self._starts = np.cumsum([0, *(len(member.embeddings) for member in members[:-1])])
 
     def likeness(self, embedding: np.ndarray) -> np.ndarray:

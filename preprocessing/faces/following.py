@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from ..cast.references import References
 from ..video import VideoFrame
 from ..video.takes import FRAMES_A_SHOT
 from .face import STRONG, Face, unit
+from .likeness import MATCH, SURE
 from .model import DETECTION_SIZE, FaceModel
-from .naming import MATCH, SURE
 from .tracks import Sighting, Track, link
 
 _WEAK = 0.35  # the least detection score that may continue a track
@@ -65,9 +66,11 @@ def _surest(sightings: Mapping[int, Sighting]) -> float:
 
 
 def _is_settled(track: Track, cast: References) -> bool:
-    """Whether its first, best and last faces are clearly one member of the cast. Then the rest need no embedding."""
+    """Whether its first, best and last faces are clearly one person, of the cast if there is one."""
     faces = list(track.faces.values())
     views: list[Face] = [faces[0], max(faces[1:-1] or faces, key=lambda face: face.score), faces[-1]]
+    if not cast.subjects:
+        return len(faces) >= _ENOUGH_VIEWS and all(one.likeness(other) >= SURE for one, other in combinations(views, 2))
     each = [cast.likeness(unit(face.embed())) for face in views]
     pooled = cast.likeness(track.pooled())
     person = pooled.argmax()

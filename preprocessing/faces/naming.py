@@ -12,11 +12,9 @@ import numpy as np
 
 from ..cast.references import References
 from .face import unit
+from .likeness import FEWEST_VIEWS, MATCH, SURE
 from .tracks import Track
 
-MATCH = 0.30  # cosine similarity, as in the paper
-SURE = 0.45  # above what single frames of strangers reach
-_FEWEST_VIEWS = 3  # a track with fewer must be SURE
 _LEAD = 0.05  # over the next member of the cast
 # One shot's light makes different people alike, so a match to faces from few shots must be closer.
 _LINK_BY_SHOTS = (0.40, 0.33, 0.25)
@@ -57,7 +55,7 @@ class _Look(NamedTuple):
 
 def name_tracks(tracks: Sequence[Appearance], cast: References, *, across_shots: bool = True) -> dict[int, Match]:
     """By a track's place in `tracks`, for those that get a name."""
-    company = _company(tracks)
+    company = company_of(tracks)
     named: dict[int, Match] = {}
     _accept(dict(_by_photos(tracks, cast)), named, tracks, company)
     if across_shots and named:
@@ -70,7 +68,7 @@ def name_tracks(tracks: Sequence[Appearance], cast: References, *, across_shots:
     return named
 
 
-def _company(tracks: Sequence[Appearance]) -> list[list[int]]:
+def company_of(tracks: Sequence[Appearance]) -> list[list[int]]:
     """For each track, the others that share a frame with it."""
     by_shot = defaultdict(list)
     for place, track in enumerate(tracks):
@@ -85,7 +83,7 @@ def _by_photos(tracks: Sequence[Appearance], cast: References) -> Iterator[tuple
     for place, track in enumerate(tracks):
         likeness = cast.likeness(track.embedding)
         runner_up, best = np.sort([-1, *likeness])[-2:]
-        if best >= (MATCH if track.views >= _FEWEST_VIEWS else SURE) and best - runner_up >= _LEAD:
+        if best >= (MATCH if track.views >= FEWEST_VIEWS else SURE) and best - runner_up >= _LEAD:
             yield place, Match(int(likeness.argmax()), float(best))
 
 
@@ -110,7 +108,7 @@ def _by_looks(
     cast: References,
 ) -> Iterator[tuple[int, Match]]:
     """One step only, so that a mistake cannot be passed along a chain."""
-    is_clear = np.array([track.views >= _FEWEST_VIEWS for track in tracks])
+    is_clear = np.array([track.views >= FEWEST_VIEWS for track in tracks])
     for person, (anchors, likeness) in looks.items():
         needed = _LINK_BY_SHOTS[min(len({tracks[place].shot for place in anchors}), len(_LINK_BY_SHOTS)) - 1]
         # Tracks of other people. A stranger who resembles this person by chance resembles their own tracks more.

@@ -47,7 +47,8 @@ def with_draft(view: GroundedShot, draft: Draft, model: str) -> Shot:
     if len(draft.questions) < QUESTIONS_A_SHOT:
         faults.append(f"there are {len(draft.questions)} questions, not {QUESTIONS_A_SHOT}")
     labelling = Labelling(model=model, coherence=draft.coherence, challenge=draft.challenge, faults=tuple(faults))
-    return view.shot.model_copy(update={"caption": caption, "questions": tuple(questions), "labelling": labelling})
+    text = {"caption": caption, "questions": tuple(questions), "labelling": labelling, "verified": False}
+    return view.shot.model_copy(update=text)
 
 
 def _caption(view: GroundedShot, written: str) -> str:

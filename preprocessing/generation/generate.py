@@ -13,11 +13,10 @@ from bac_tasks.shots import UNIDENTIFIED, DatasetWriter, Manifest, Shot, ShotDat
 from bac_tasks.shots.dataset import all_splits
 from bac_tasks.shots.splits import TEST_REJECTED
 
+from ..reviewing.ledger import Ledger
 from .drafts import DECODING, draft_schema
 from .quotas import unidentified_quotas
 from .writing import Entry, has_text, needs_text, write_text
-
-_SHOTS_A_SHARD = 256
 
 
 class Thresholds(NamedTuple):
@@ -73,14 +72,12 @@ def generate_text(
     for group in groups.values():
         quotas |= unidentified_quotas([shot for _, shot in group if shot.boxed_subjects()], unidentified)
     waiting = [entry for entry in entries.values() if needs_text(entry.shot, again)]
-    if (
-        not (choice or dry_run)
-        and any(source.manifest.splits[source.split].model_labelled for source in sources)
-        and not again
-    ):
+    if not (choice or dry_run or again) and any(shot.labelling for _, shot in entries.values()):
         waiting = []  # only the thresholds have changed
     if waiting and not (choice or dry_run):
         raise BacError("name the model that is to write with --model, and its server with --url")
+    if not out:
+        _spare_edits(sources[0].folder, waiting)
     writer = DatasetWriter(out or sources[0].folder, overwrite=overwrite or not out)
     say(_plan(waiting, choice))
     report = Generated()
@@ -96,15 +93,22 @@ def generate_text(
         if waiting and not any(shot.labelling or has_text(shot) for _, shot in entries.values()):
             raise BacError(f"all {len(waiting)} requests failed: {report.failures.most_common(1)[0][0]}")
         for split, members in _sorted(groups, entries, thresholds, report).items():
-            for start in range(0, len(members), _SHOTS_A_SHARD):
-                shard = members[start : start + _SHOTS_A_SHARD]
-                recipe = [[source.file_of(shot), shot.model_dump_json()] for source, shot in shard]
-                writer.add(split, recipe, ((shot, source.images(shot)) for source, shot in shard))
+            writer.add_revised(split, members)
             if answers := [question.answer for _, shot in members for question in shot.questions]:
                 report.unidentified[split] = answers.count(UNIDENTIFIED) / len(answers)
         report.faulty = sum(bool(shot.labelling and shot.labelling.faults) for _, shot in entries.values())
         report.manifest = writer.finish_like(sources[0].manifest, sources[0].folder)
     return report
+
+
+def _spare_edits(dataset: Path, waiting: Sequence[Entry]) -> None:
+    ledger = Ledger(dataset)
+    ledger.catch_up()
+    if edited := sum(bool(ledger.edits.get(shot.id)) for _, shot in waiting):
+        raise BacError(
+            f"{dataset}: {edited} of the shots have been reviewed, and new text would void that. "
+            "Export them with `bac review --export`, and generate on the export."
+        )
 
 
 def _groups(sources: Sequence[ShotDataset]) -> dict[str, list[Entry]]:

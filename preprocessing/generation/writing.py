@@ -26,7 +26,7 @@ def has_text(shot: Shot) -> bool:
 
 
 def needs_text(shot: Shot, again: bool) -> bool:
-    may_be_replaced = shot.labelling and (again or _UNMENDED in shot.labelling.faults)
+    may_be_replaced = shot.labelling and not shot.verified and (again or _UNMENDED in shot.labelling.faults)
     return bool(shot.boxed_subjects() and (may_be_replaced or not has_text(shot)))
 
 

@@ -9,13 +9,13 @@ from tqdm import tqdm
 
 from bac_tasks.errors import BacError
 from bac_tasks.parallel import map_ahead, usable_cores
-from bac_tasks.shots import DatasetWriter, Manifest, Shot, ShotDataset
+from bac_tasks.shots import DatasetWriter, Footage, Manifest, Shot, ShotDataset
 from bac_tasks.shots.dataset import all_splits
 from bac_tasks.shots.jpeg import encode_frame
 from bac_tasks.shots.shard import Row, shard_path, write_shard
 from bac_tasks.storage import digest
 
-from ..building.sources import as_name, videos_in
+from ..building.locating import VideoFinder
 from ..video import Video
 from .fingerprints import fingerprint, is_same_frame
 
@@ -29,13 +29,11 @@ def restore_frames(
     sources = all_splits(dataset)
     if sources[0].manifest.has_frames:
         raise BacError(f"{dataset}: has its frames already")
-    if not videos.is_dir():
-        raise BacError(f"{videos}: there is no such folder")
     clips: dict[tuple[str, str], _Clip] = defaultdict(list)
     for source in sources:
         for shot in source.shots.values():
             clips[shot.movie, shot.clip].append((source, shot))
-    files = _find_files(videos, [clip[0][1] for clip in clips.values()])
+    files = _find_files(videos, [v for v in sources[0].manifest.videos if (v.movie, v.clip) in clips])
     workers = max(1, workers or usable_cores())
     with DatasetWriter(out, overwrite=overwrite) as writer:
 
@@ -61,20 +59,12 @@ def restore_frames(
         return writer.finish_like(sources[0].manifest, sources[0].folder)
 
 
-def _find_files(folder: Path, shots: Sequence[Shot]) -> dict[tuple[str, str], list[Path]]:
-    """By the clip's name, with any suffix. The likeliest come first."""
-    by_stem = defaultdict(list)
-    for path in videos_in(folder, {shot.video for shot in shots if shot.video}):
-        by_stem[as_name(path.stem).casefold()].append(path)
-    if missing := [shot.video or shot.clip for shot in shots if shot.clip.casefold() not in by_stem]:
+def _find_files(folder: Path, videos: Sequence[Footage]) -> dict[tuple[str, str], list[Path]]:
+    finder = VideoFinder(videos, folder)
+    if missing := [video.file for video in videos if not finder.candidates(video)]:
         listed = "".join(f"\n  {file}" for file in missing[:20])
-        raise BacError(f"{folder}: lacks {len(missing)} of the {len(shots)} videos, under any suffix:{listed}")
-    return {
-        (shot.movie, shot.clip): sorted(
-            by_stem[shot.clip.casefold()], key=lambda p: (as_name(p.parent.name) != shot.movie, p.name != shot.video)
-        )
-        for shot in shots
-    }
+        raise BacError(f"{folder}: lacks {len(missing)} of the {len(videos)} videos, under any suffix:{listed}")
+    return {(video.movie, video.clip): finder.candidates(video) for video in videos}
 
 
 def _rows(path: Path, shots: _Clip) -> Iterator[Row]:

@@ -75,7 +75,7 @@ class Video:
                 container = av.open(file, "r", container_options=_LOCAL_ONLY, metadata_errors="replace")
             except (av.FFmpegError, OSError) as error:
                 raise UnreadableVideo(self.path, f"cannot be opened as a video: {error.strerror}") from error
-            self._container = opened.enter_context(container)
+            self.container = opened.enter_context(container)
             self._stream = self._main_stream()
             self._stream.codec_context.thread_count = self._threads
             self._stream.thread_type = "AUTO"
@@ -90,14 +90,14 @@ class Video:
 
     def __iter__(self) -> Iterator[VideoFrame]:
         display, origin, previous = None, 0.0, -1.0
-        tick, format = float(self._stream.time_base or 0), self._container.format.name
+        tick, format = float(self._stream.time_base or 0), self.container.format.name
         for decoded, damaged in self._decode():
             ticks = decoded.dts if format == "avi" else decoded.pts  # AVI has no presentation times
             stamp = origin + self.end if ticks is None else ticks * tick
             if display is None:
                 as_stored = Display(decoded.width, decoded.height)
                 display, origin = as_stored if self._as_stored else Display.of(self._stream, decoded), stamp
-                self.delay = max(0.0, stamp - (self._container.start_time or 0) / av.time_base)
+                self.delay = max(0.0, stamp - (self.container.start_time or 0) / av.time_base)
             time = stamp - origin
             if time < previous - 1 or (format in _BROADCAST and time > previous + 10):  # recordings were joined here
                 origin, time = stamp - self.end, self.end
@@ -110,10 +110,10 @@ class Video:
             raise UnreadableVideo(self.path, f"has no frame that decodes: {self.damage or 'it holds none'}")
 
     def _main_stream(self) -> av.VideoStream:
-        streams = [s for s in self._container.streams.video if not s.disposition & s.disposition.attached_pic]
-        if not streams or self._container.format.name in ("tty", "image2") or "_pipe" in self._container.format.name:
+        streams = [s for s in self.container.streams.video if not s.disposition & s.disposition.attached_pic]
+        if not streams or self.container.format.name in ("tty", "image2") or "_pipe" in self.container.format.name:
             raise UnreadableVideo(self.path, "has no video stream")
-        best: Any = self._container.streams.best("video")
+        best: Any = self.container.streams.best("video")
         stream = best if best in streams else streams[0]
         if stream.codec_context is None:
             raise UnreadableVideo(self.path, "is in a codec that FFmpeg cannot decode")
@@ -124,7 +124,7 @@ class Video:
     def _decode(self) -> Iterator[tuple[av.VideoFrame, bool]]:
         """Each frame, and whether it is damaged or may have been predicted from one that is."""
         tainted = False
-        has_joins = self._container.format.name == "mpegts"  # where its parts were joined, a sound packet is flagged
+        has_joins = self.container.format.name == "mpegts"  # where its parts were joined, a sound packet is flagged
         for packet in self._packets():
             try:
                 frames = self._stream.decode(packet)
@@ -142,7 +142,7 @@ class Video:
         """The video's packets, then None, which flushes the decoder. All streams count towards the file's length."""
         last = 0.0
         try:
-            for packet in self._container.demux():
+            for packet in self.container.demux():
                 if packet.pts is not None and packet.time_base:
                     last = max(last, float((packet.pts + (packet.duration or 0)) * packet.time_base))
                 if packet.stream is self._stream and packet.size:
@@ -152,7 +152,7 @@ class Video:
         except IndexError:  # PyAV's flush, after a stream has appeared in mid-file
             pass
         yield None
-        if _TRUE_DURATIONS & set(self._container.format.name.split(",")) and last < 0.98 * self.stated_seconds - 1:
+        if _TRUE_DURATIONS & set(self.container.format.name.split(",")) and last < 0.98 * self.stated_seconds - 1:
             self._note_damage(f"the file ends there, and should last {self.stated_seconds:.1f} s")
 
     def _note_damage(self, cause: str | None) -> None:

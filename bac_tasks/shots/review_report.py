@@ -1,0 +1,33 @@
+"""A round of review in words, for the terminal, the app and the dataset card."""
+
+from .manifest import Agreement, Review, Tally
+
+
+def review_report(review: Review) -> list[str]:
+    lines = {
+        "Reviewers": review.reviewers,
+        "Shots": _listed(review.shots),
+        "Reasons for rejection": _listed(review.reasons),
+        "Agreement on shots": _agreement(review.shot_agreement),
+        "People": _listed(review.people),
+        "Evidence for names": _listed(review.evidence),
+        "Agreement on names": _agreement(review.name_agreement),
+        "Proposals that were right": _share(review.proposals_right),
+        "Names that had been proposed": _share(review.names_proposed),
+        "Captions and questions left out, as still flagged": review.dropped,
+        "Items whose review lapsed, as the dataset changed under it": review.lapsed,
+    }
+    return [f"{heading}: {text}" for heading, text in lines.items() if text]
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count} {kind}" for kind, count in counts.items())
+
+
+def _share(tally: Tally) -> str:
+    return f"{tally.count} of {tally.of} ({tally.count / tally.of:.0%})" if tally.of else ""
+
+
+def _agreement(agreement: Agreement) -> str:
+    kappa = "" if agreement.kappa is None else f", kappa {agreement.kappa:.2f}"
+    return f"{_share(agreement.pairs)} pairs of verdicts{kappa}" if agreement.pairs.of else ""

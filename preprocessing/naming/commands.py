@@ -1,0 +1,64 @@
+"""`bac name`."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bac_tasks.cli.options import Commands, add_command, report_dataset
+
+if TYPE_CHECKING:
+    from .proposals import VideoProposals
+
+
+def add_videos_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--videos", type=Path, metavar="DIR", help="holds the videos (default: where they were built)")
+
+
+def add_name(commands: Commands) -> None:
+    parser = add_command(commands, "name", "propose names for anonymous faces, from what is said and shown")
+    add = parser.add_argument
+    add("dataset", metavar="DATASET", help="a folder that `bac build` wrote")
+    add("--accept", action="store_true", help="also write the proposals into the dataset, as unverified names")
+    add_videos_option(parser)
+    add("--subtitles", type=Path, metavar="PATH", help="a file, or a folder of them (default: beside each video)")
+    add("--confidence", type=float, default=0.7, metavar="P", help="abstain under this (default: %(default)s)")
+    add("--most", type=int, default=10, metavar="N", help="people in a video (default: %(default)s)")
+    add("--seconds", type=float, default=2, metavar="S", help="that a face must be on screen (default: %(default)s)")
+    add("--share", type=float, default=0.005, metavar="SHARE", help="of the frame it must cover (default: %(default)s)")
+    speech = "transcribes videos without subtitles; '' for none (default: %(default)s)"
+    add("--speech-model", default="openai/whisper-small", metavar="ID", help=speech)
+    add("--ner-model", metavar="ID", help="finds names in text (default: dslim/bert-base-NER)")
+    add("--device", default="auto", help="cpu, cuda or cuda:N (default: CUDA if it is there)")
+    add("--workers", type=int, metavar="N", help="cores to use (default: all)")
+    parser.set_defaults(run=_name)
+
+
+def _name(options: argparse.Namespace) -> None:
+    from ..faces.screen_time import Worth
+    from ..reviewing.accepting import accept_proposals
+    from .name import NamingSettings, propose_names
+
+    worth, models = Worth(options.most, options.seconds, options.share), (options.speech_model, options.ner_model)
+    settings = NamingSettings(worth, options.confidence, *models, options.device, options.workers)
+    proposals = propose_names(options.dataset, videos=options.videos, subtitles=options.subtitles, settings=settings)
+    for video in proposals.videos.values():
+        print("\n".join("".join(filter(str.isprintable, line)) for line in _described(video)))
+    people = [person for video in proposals.videos.values() for person in video.people]
+    print(f"Proposed names for {sum(bool(person.name) for person in people)} of {len(people)} people.")
+    if options.accept:
+        report_dataset(Path(options.dataset), accept_proposals(options.dataset))
+    else:
+        print(f"Check them with `bac review {options.dataset}`, or take them unchecked with --accept.")
+
+
+def _described(video: "VideoProposals") -> list[str]:
+    lines = [f"{video.file} (transcript: {video.transcript})"]
+    for person in sorted(video.people, key=lambda person: person.person):
+        if not person.name:
+            maybe = ", ".join(f"{candidate.name} {candidate.confidence:.2f}" for candidate in person.candidates[:3])
+            lines.append(f"  #{person.person}  no name" + f" (too weak: {maybe})" * bool(maybe))
+            continue
+        lines.append(f"  #{person.person}  {person.name}  {person.candidates[0].confidence:.2f}")
+        for clue in sorted(person.candidates[0].clues, key=lambda clue: -clue.weight)[:3]:
+            lines.append(f'      {clue.kind}{", against" * (clue.weight < 0)}, at {clue.time:.1f} s: "{clue.text}"')
+    return lines

@@ -1,0 +1,52 @@
+"""From one video's frames and transcript to its proposals."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from bac_tasks.shots import Footage, Shot, ShotDataset
+from bac_tasks.shots.names import can_be_name
+
+from .assignment import assign
+from .clues import labelled_links, shown_links, spoken_links
+from .entities import NameFinder
+from .lower_thirds import find_showings
+from .proposals import Proposal
+from .roster import Roster
+from .screen import read_screen
+from .spoken import mentions
+from .stage import Stage
+from .transcript import Transcript
+
+if TYPE_CHECKING:
+    from .name import NamingSettings
+
+
+def propose_for_video(
+    video: Footage,
+    shots: Sequence[tuple[ShotDataset, Shot]],
+    transcript: Transcript,
+    settings: "NamingSettings",
+    workers: int,
+) -> tuple[list[str], list[Proposal]]:
+    """All the names in it, and a proposal for each person who is worth one."""
+    finder, stage = NameFinder(settings.ner_model, settings.device), Stage([shot for _, shot in shots], video.delay)
+    showings = find_showings(read_screen(shots, workers), finder)
+    said = [mention for mention in mentions(transcript, finder.spans(transcript.text)) if can_be_name(mention.name)]
+    speakers = finder.people_among(sorted({line.speaker for line in transcript.labelled}))
+    cast = list(dict.fromkeys(subject.name for _, shot in shots for subject in shot.subjects))
+    roster = Roster(
+        [*(showing.name for showing in showings), *cast],
+        [*((mention.name, mention.title) for mention in said), *((name, "") for name in speakers.values())],
+    )
+    labelled = [
+        line._replace(speaker=roster.full_name(speakers[line.speaker]) or "" if line.speaker in speakers else "")
+        for line in transcript.labelled
+    ]
+    links = [
+        *(link for showing in showings for link in shown_links(showing, video.delay)),
+        *(link for mention in said for link in spoken_links(mention, stage)),
+        *(link for link in labelled_links(labelled, stage) if link.name),
+    ]
+    links = [link._replace(name=name) for link in links if (name := roster.full_name(link.name))]
+    people = [person.number for person in settings.worth.among(video.people)]
+    return roster.names, assign(links, people, stage.together, settings.confidence)

@@ -1,0 +1,80 @@
+"""Tells from the words around a spoken name whose it is. The phrases are English."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from .entities import as_written
+from .titles import TITLES
+from .transcript import Transcript
+
+Use = Literal["self", "handover", "question", "thanks", "hint", "mention"]
+
+_REACH = 200  # characters either side, for text that has no full stops
+_SENTENCE_END = re.compile(
+    r"(?<!\b\w)(?<!\b(?:mr|ms|dr|st|lt))(?<!\b(?:mrs|sen|rep|gov|gen|rev|sgt|col))(?<!\bprof)[.!?]+[\"”]?(?=\s|$)|\n",
+    re.IGNORECASE,
+)
+_INTRODUCES = (
+    r"(?:over|back) to(?: you)?|joined(?: now| live| here| today| tonight)* by|(?:please |let's |let me |to )welcome"
+    r"|welcome(?: back)?(?= ?,? ?$)|(?:joining|with) (?:me|us)\b[\w ,]{0,40}?(?: is|,)|here(?:'s| is)|bring in"
+    r"|(?:let's|we|we'll|i'll)(?: now| can)* (?:go|turn|cross|talk|speak|hear|check in)(?: now| live)* (?:to|with|from)"
+    r"|(?:our|my)(?: next| first)? (?:guest|speaker)(?: today| tonight)? is|introduce|(?:up next|next up)(?: is)?"
+    r"|(?:hand|give|pass) (?:it|the floor|the mic\w*) to"
+)
+# What may stand between that and the name, as in "over to our science editor, ...".
+_DESCRIPTION = r"(?:,? (?!wh[oaye]|how\b|that\b|sa(?:id|ys)\b)[\w'.-]+){0,12}"
+_IS_AN_OBJECT = re.compile(r"\b(?:of|about|on|for|against|and|or|than|like|after|without|said|says|the)\s*$")
+_RULES: list[tuple[Use, str, str]] = [  # how the sentence must read before the name, and after it
+    ("mention", "", r"'s\b|s' |,? and (?!i\b|you\b|this\b|we\b|here\b|welcome\b|today\b|tonight\b)"),
+    ("mention", r"\b(?:said|says|saying|told|wrote|if|think|thinks|thought)\b.*(?:\bi'm|\bi am|name is)\s*$", ""),
+    ("self", r"\b(?:i'm|i am|my name is|my name's|call me|with me,|from me,)\s*$", ""),
+    ("self", r"\bthis is\s*$", r",? (?:reporting|speaking)"),
+    ("self", r"^\s*$", r",? (?:[\w ]{1,20} news\b ?(?:[,.]|$)|reporting\b|here[,.]|speaking[,.])"),
+    ("thanks", r"\b(?:thanks|thank you)(?: (?:very |so )?much| a lot| for that)?,?\s*$|^\s*that was\s*$", ""),
+    ("thanks", r"^\s*$", r",? (?:many )?thank(?:s| you)\b(?! for (?:joining|coming|being))"),
+    ("handover", rf"\b(?:{_INTRODUCES}){_DESCRIPTION},?\s*$", ""),
+    ("handover", "", r"(?:,[^,]{1,60},)? (?:joins (?:me|us)|is (?:here|with (?:me|us)))\b|,? (?:over to you|welcome)"),
+    ("question", r"^\s*(?:(?:so|now|and|well|but),?\s*)?$", r", (?!who\b|whose\b).*(?:\?|\byour?\b|\btell (?:us|me))"),
+    ("question", r"\b(?:you|your)\b.*,\s*$", r"\?"),
+    ("hint", "", r" (?:reports|explains|has (?:more|the|this))\b"),  # a report often opens on someone else
+    ("hint", r"(?:^|,|\b(?:hello|hi|hey|morning|evening|afternoon))\s*$", r"[!?.]|, (?!who\b|an?\b|the\b)"),
+]
+
+
+class Mention(NamedTuple):
+    name: str
+    title: str  # in lower case, or ""
+    use: Use
+    sentence: str
+    start: float  # of the sentence
+    time: float  # of the name
+    end: float
+
+
+def mentions(transcript: Transcript, spans: Sequence[tuple[int, int]]) -> Iterator[Mention]:
+    text, previous = transcript.text, 0
+    for start, end in spans:
+        stops = _SENTENCE_END.finditer(text, max(0, start - _REACH), start)
+        first = max((stop.end() for stop in stops), default=max(0, start - _REACH))
+        stop = _SENTENCE_END.search(text, end, end + _REACH)
+        last = stop.end() if stop else min(len(text), end + _REACH // 4)
+        first += len(text[first:start]) - len(text[first:start].lstrip())
+        # A phrase belongs to the first name after it.
+        before = ("…" if previous > first else "") + _plain(text[max(first, previous) : start])
+        title = re.search(rf"{TITLES}$", before)
+        use = _use(before[: title.start()] if title else before, _plain(text[end:last]))
+        times = map(transcript.time, (first, start, last - 1))
+        word = re.split(r"\W", title[0])[0] if title else ""
+        yield Mention(as_written(" ".join(text[start:end].split())), word, use, text[first:last].strip(), *times)
+        previous = end
+
+
+def _plain(text: str) -> str:
+    return text.lower().replace("’", "'")
+
+
+def _use(before: str, after: str) -> Use:
+    if _IS_AN_OBJECT.search(before) and before.strip() != "and":
+        return "mention"
+    return next((use for use, left, right in _RULES if re.search(left, before) and re.match(right, after)), "mention")

@@ -1,0 +1,80 @@
+"""What is said in a video, as one running text in which each letter has a time."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from bac_tasks.errors import BacError
+
+from ..building.sources import as_name
+from ..video.subtitles import Cue
+
+_NOT_SPEECH = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|[♪♫]")
+_NEW_SPEAKER = re.compile(r"(?:>>+|[-\u2013\u2014])\s*")
+_LABEL = re.compile(r"((?:[^\W\d_a-z][^\s:,!?\d]*)(?: [^\s:,!?\d]+){0,3}?) ?:(?:\s+|$)")
+_PAUSE = 1.5  # seconds between cues that end a sentence, in text that has no full stops
+_LANGUAGE = re.compile(r"(?:[._ -](?:[a-z]{2,3}(?:-\w{2,4})?|english|sdh|cc|forced|auto)){0,2}")
+
+
+class Labelled(NamedTuple):
+    """A time in which the subtitles say who speaks."""
+
+    speaker: str
+    start: float
+    end: float
+
+
+class Transcript:
+    """A line break in `text` is a change of speaker, or a pause."""
+
+    def __init__(self, cues: Sequence[Cue]) -> None:
+        self.labelled: list[Labelled] = []
+        pieces, places, times = [], [0], [0.0]
+        speaker, last = None, -_PAUSE
+        for start, end, line in _lines(cues):
+            marker = _NEW_SPEAKER.match(line)
+            line = line[marker.end() :] if marker else line
+            label = _LABEL.match(line)
+            line = line[label.end() :] if label else line
+            is_turn = marker or label or start - last >= _PAUSE
+            speaker = label[1] if label else None if is_turn else speaker
+            if speaker:
+                self.labelled.append(Labelled(speaker, start, end))
+            pieces.append(("\n" if is_turn else " ") + line)
+            places += [places[-1] + 1, places[-1] + len(pieces[-1])]
+            times += [start, end]
+            last = end
+        self.text, self._places, self._times = "".join(pieces), np.array(places, float), np.array(times)
+
+    def time(self, place: int) -> float:
+        return float(np.interp(place, self._places, self._times))
+
+
+def _lines(cues: Sequence[Cue]) -> Iterator[Cue]:
+    """Each with its share of its cue's time. Rolling captions repeat a line until it has scrolled away."""
+    before: list[str] = []
+    last = 0.0
+    for start, end, text in cues:
+        lines = [line for line in (" ".join(part.split()) for part in _NOT_SPEECH.sub("", text).split("\n")) if line]
+        fresh = [line for line in lines if line not in before or start - last >= _PAUSE]
+        borders = start + (end - start) * np.cumsum([0, *map(len, fresh)]) / max(1, sum(map(len, fresh)))
+        yield from map(Cue, borders[:-1].tolist(), borders[1:].tolist(), fresh)
+        before, last = lines, end
+
+
+def find_subtitles(clip: str, folder: Path) -> Path | None:
+    """`clip.srt` or `clip.vtt`, in any letter case, or else with a language before the suffix. English comes first."""
+    stem, ranked = clip.casefold(), {}
+    for path in sorted(folder.iterdir()):
+        name = as_name(path.stem).casefold()
+        if path.suffix.lower() in (".srt", ".vtt") and name.startswith(stem):
+            tag = re.sub(r"^\.(?:mp4|mkv|avi|mov|webm)", "", name[len(stem) :])
+            if not tag or (re.match(r"\.|[_ -]en", tag) and _LANGUAGE.fullmatch(tag)):
+                ranked[path] = bool(tag), not re.match(r".en", tag), "forced" in tag
+    best = [path for path, rank in ranked.items() if rank == min(ranked.values())]
+    if len({path.stem.casefold() for path in best}) > 1 and ranked[best[0]][1]:
+        raise BacError(f"{best[0]} and {best[1].name} could both be its subtitles. Name one with --subtitles.")
+    return best[0] if best else None

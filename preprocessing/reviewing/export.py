@@ -1,0 +1,74 @@
+"""Writes the dataset that a review has made, as a new version."""
+
+import re
+from itertools import count
+from pathlib import Path
+
+from bac_tasks.errors import BacError
+from bac_tasks.shots import Build, DatasetWriter, LeftOut, Manifest, Shot
+from bac_tasks.shots.dataset import all_splits, own_folder
+
+from ..naming.proposals import video_key
+from .findings import Findings
+from .ledger import Ledger
+from .rewriting import add_rewritten
+
+_VERSION = re.compile(r"(.*?)(?:-v(\d+))?", re.DOTALL)
+
+
+def next_version(dataset: Path) -> Path:
+    """The first of `name-v2`, `name-v3` and so on that comes after it and is free."""
+    folder = dataset.resolve()
+    stem, number = _VERSION.fullmatch(folder.name).groups()  # type: ignore[union-attr]
+    later = (folder.with_name(f"{stem}-v{version}") for version in count(int(number or 1) + 1))
+    return next(path for path in later if not path.exists())
+
+
+def export_reviewed(
+    dataset: str | Path, out: Path, *, name: str | None = None, verified_only: bool = False, overwrite: bool = False
+) -> Manifest:
+    """Its last `reviews` entry is the report. Rejected shots are left out, and only accepted ones are verified."""
+    folder = own_folder(dataset)
+    if out.resolve() == folder.resolve():
+        raise BacError(f"{out}: is the dataset that the edits were made on, which stays as it is. Name a new folder.")
+    sources, ledger = all_splits(folder), Ledger(folder)
+    sources[0].require_frames()
+    if not ledger.catch_up():
+        raise BacError(f"{dataset}: nothing has been reviewed yet")
+    manifest = sources[0].manifest
+    keys = {(video.movie, video.clip): video_key(video) for video in manifest.videos}
+    findings = Findings(ledger, {id for source in sources for id in source.shots}, set(keys.values()))
+
+    def reviewed(shot: Shot) -> Shot | LeftOut:
+        key = keys.get((shot.movie, shot.clip), "")
+        state = ledger.state(shot, key)
+        findings.add(state)
+        if state.standing == "rejected":
+            return LeftOut(shot=shot.id, reason="rejected in review")
+        revision = state.revision
+        for id in revision.flagged:
+            revision = revision.with_text(id, None)
+        shot = revision.applied_to(shot)
+        is_verified = state.standing == "accepted" or (shot.verified and not state.standing)
+        if verified_only and not is_verified:
+            return LeftOut(shot=shot.id, reason="not verified")
+        decided = ledger.names(key)
+        given = {b.subject for f in shot.frames for b in f.boxes if b.person and decided.get(b.person) == b.subject}
+        checked = given.union(shot.boxed_subjects() if is_verified else ())
+        subjects = tuple(s.model_copy(update={"verified": True}) if s.name in checked else s for s in shot.subjects)
+        return shot.model_copy(update={"verified": is_verified, "subjects": subjects})
+
+    with DatasetWriter(out, overwrite=overwrite) as writer:
+        build = add_rewritten(writer, sources, reviewed)["build"]
+        changes = {"build": build and _marked(build, ledger), "reviews": [*manifest.reviews, findings.review()]}
+        return writer.finish_like(manifest, folder, name=name or out.resolve().name, **changes)
+
+
+def _marked(build: Build, ledger: Ledger) -> Build:
+    """So that `bac name` leaves these people as they are."""
+    videos = []
+    for video in build.videos:
+        decided = ledger.names(video_key(video))
+        people = [p.model_copy(update={"reviewed": True}) if p.number in decided else p for p in video.people]
+        videos.append(video.model_copy(update={"people": people}))
+    return build.model_copy(update={"videos": videos})

@@ -1,0 +1,128 @@
+"""A shot's names and text, as a reviewer may change them."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Self
+
+from pydantic import BaseModel
+
+from bac_tasks.grounding import ground
+from bac_tasks.shots import UNIDENTIFIED, Box, Question, Shot, Subject
+from bac_tasks.storage import digest
+
+CAPTION = "caption"  # among the flagged, beside the ids of questions
+
+
+def face_key(box: Box) -> str:
+    """Which of a shot's faces a box is of."""
+    if box.person is not None:
+        return f"#{box.person}/{box.track}"
+    return f"{box.subject or ''}/{box.track}" if box.subject or box.track is not None else f"/{box.x1},{box.y1}"
+
+
+def faces_of(shot: Shot) -> dict[str, list[tuple[int, Box]]]:
+    """Each face's boxes, with their frames' places."""
+    faces = defaultdict(list)
+    for place, frame in enumerate(shot.frames):
+        for box in frame.boxes:
+            faces[face_key(box)].append((place, box))
+    return faces
+
+
+def base_digest(shot: Shot) -> str:
+    """Of all that an edit builds on. The names that `bac name` gives are left out, since edits follow those."""
+    frames = [[frame.index, [[face_key(b), b.x1, b.y1, b.x2, b.y2] for b in frame.boxes]] for frame in shot.frames]
+    return digest([shot.id, frames, shot.caption, [question.model_dump() for question in shot.questions]])[:16]
+
+
+class Revision(BaseModel, frozen=True):
+    faces: dict[str, str | None]  # names, by `face_key`
+    caption: str | None
+    questions: tuple[Question, ...]
+    flagged: tuple[str, ...] = ()  # text that was written for other names, and has not been checked since
+    people: dict[int, str | None] = {}  # the names that its anonymous people had when it was made
+
+    @classmethod
+    def of(cls, shot: Shot) -> Self:
+        boxes = [box for frame in shot.frames for box in frame.boxes]
+        faces = {face_key(box): box.subject for box in boxes}
+        people = {box.person: box.subject for box in boxes if box.person is not None}
+        return cls(faces=faces, caption=shot.caption, questions=shot.questions, people=people)
+
+    @property
+    def digest(self) -> str:
+        return digest(self.model_dump(exclude={"people"}))[:16]
+
+    def following(self, shot: Shot, decided: Mapping[int, str | None]) -> Self:
+        """With the names that its people have been given since."""
+        people = {person: decided.get(person, name) for person, name in Revision.of(shot).people.items()}
+        changed = {person for person, name in people.items() if name != self.people.get(person)}
+        names = {key: people[box.person] for key, ((_, box), *_) in faces_of(shot).items() if box.person in changed}
+        return self.renamed(shot, names).model_copy(update={"people": people}) if names else self
+
+    def with_face_named(self, shot: Shot, key: str, name: str | None) -> Self:
+        """A face beside it that has that name takes this one's, since nobody is in a frame twice."""
+        places = {face: {place for place, _ in boxes} for face, boxes in faces_of(shot).items()}
+        holders = [face for face in places if name and self.faces[face] == name and places[face] & places[key]]
+        return self.renamed(shot, dict.fromkeys(holders, self.faces[key]) | {key: name})
+
+    def renamed(self, shot: Shot, names: Mapping[str, str | None]) -> Self:
+        """Text was written about a face, so it follows that face to its new name. All that is touched is flagged."""
+        faces = self.faces | dict(names)
+        successors = defaultdict(set)
+        for key, name in faces.items():
+            successors[self.faces[key]].add(name)
+        moves = {old: next(iter(new)) for old, new in successors.items() if old and old not in new}
+        touched = {old or UNIDENTIFIED for old, new in successors.items() if new != {old}}
+        view, flagged = ground(self.applied_to(shot)), list(self.flagged)
+
+        def followed(id: str, text: str, answer: str = "") -> str:
+            mentions = view.mentions(text)
+            if answer in touched or any(mention.name in touched for mention in mentions):
+                flagged.append(id)
+            for start, end, name in reversed(mentions):
+                if name in moves:
+                    text = text[:start] + (moves[name] or ("someone" if start else "Someone")) + text[end:]
+            return text
+
+        # A caption names everyone who has a label, so a new name leaves it incomplete.
+        caption = self.caption and followed(CAPTION, self.caption, UNIDENTIFIED)
+        questions = tuple(
+            question.model_copy(
+                update={
+                    "text": followed(question.id, question.text, question.answer),
+                    "answer": moves.get(question.answer, question.answer) or UNIDENTIFIED,
+                }
+            )
+            for question in self.questions
+        )
+        text = {"caption": caption, "questions": questions, "flagged": tuple(sorted(set(flagged)))}
+        return self.model_copy(update={"faces": faces, **text})
+
+    def with_text(self, id: str, content: str | Question | None) -> Self:
+        """The caption or a question, written, confirmed or removed."""
+        flagged = tuple(other for other in self.flagged if other != id)
+        if id == CAPTION:
+            return self.model_copy(update={"caption": content or None, "flagged": flagged})
+        questions = {question.id: question for question in self.questions} | {id: content}
+        return self.model_copy(update={"questions": tuple(filter(None, questions.values())), "flagged": flagged})
+
+    def applied_to(self, shot: Shot) -> Shot:
+        """`shot` itself if nothing differs."""
+        if self == Revision.of(shot):
+            return shot
+
+        def named(box: Box) -> Box:
+            name = self.faces[face_key(box)]
+            return box if name == box.subject else box.model_copy(update={"subject": name, "score": None})
+
+        frames = [frame.model_copy(update={"boxes": tuple(map(named, frame.boxes))}) for frame in shot.frames]
+        subjects = {subject.name: subject for subject in shot.subjects}
+        subjects |= {name: Subject(name=name) for name in self.faces.values() if name and name not in subjects}
+        content = {"frames": frames, "caption": self.caption, "questions": self.questions, "verified": False}
+        revised = Shot.model_validate(dict(shot) | content | {"subjects": tuple(subjects.values())})
+        # A name that was wrong leaves the shot, unless the text still has it and must hide it from models.
+        view, texts = ground(revised), [self.caption or "", *(question.text for question in self.questions)]
+        gone = set(shot.boxed_subjects()) - set(self.faces.values())
+        gone -= {mention.name for text in texts for mention in view.mentions(text)}
+        return revised.model_copy(update={"subjects": tuple(s for s in revised.subjects if s.name not in gone)})

@@ -1,0 +1,68 @@
+"""Reads SRT and WebVTT as they are really saved: any line end, stray blank lines, markup, and either decimal mark."""
+
+import html
+import re
+import unicodedata
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from bac_tasks.errors import BacError
+from bac_tasks.storage import read_text
+
+_LARGEST_MIB = 16
+_LONGEST_LINE = 10_000
+_TIME = r"(?:(\d{1,3}):)?(\d{1,3}):(\d{1,2})(?:[.,](\d{1,9}))?"
+_TIMING = re.compile(rf"(?:\d+\s+)?{_TIME}\s*(?:-+|[\u2013\u2014])\s?>\s*{_TIME}(?![\d:])")
+_VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s+([^<>]+)>")
+_MARKUP = re.compile(r"</?[a-zA-Z\d][^<>]*>|\{\\[^{}]*\}")
+
+
+class Cue(NamedTuple):
+    start: float  # on a player's clock
+    end: float
+    text: str  # its lines, without markup; a WebVTT voice is written as ">> Name: "
+
+
+def read_cues(path: Path) -> list[Cue]:
+    """In order of time. Cues without text are left out."""
+    lines = [
+        line.strip().strip("\ufeff")
+        for line in unicodedata.normalize("NFC", read_text(path, _LARGEST_MIB)).splitlines()
+    ]
+    if any(len(line) > _LONGEST_LINE for line in lines):
+        raise BacError(f"{path}: has a line of over {_LONGEST_LINE} characters, which no subtitle is")
+    is_vtt = next(filter(None, lines), "").upper().startswith("WEBVTT")
+    timings = {}
+    for place, line in enumerate(lines):
+        if timing := _TIMING.match(line):
+            timings[place] = _seconds(*timing.groups()[:4]), _seconds(*timing.groups()[4:])
+            if timings[place][1] < timings[place][0]:
+                raise BacError(f"{path}, line {place + 1}: the cue ends before it starts")
+        elif "-->" in line and re.match(r"-?\d+:", line):
+            raise BacError(f"{path}, line {place + 1}: is not a cue's times, such as 00:01:02,500 --> 00:01:04,000")
+    if not timings and not is_vtt:
+        raise BacError(f"{path}: is neither SRT nor WebVTT, as it has no line such as 00:01:02,500 --> 00:01:04,000")
+    cues = []
+    for (place, times), stop in zip(timings.items(), [*timings, len(lines)][1:], strict=True):
+        if text := _plain(_payload(lines[place + 1 : stop], is_vtt, is_last=stop == len(lines))):
+            cues.append(Cue(*times, text))
+    return sorted(cues, key=lambda cue: cue.start)
+
+
+def _seconds(hours: str | None, minutes: str, seconds: str, fraction: str | None) -> float:
+    return round(3600 * int(hours or 0) + 60 * int(minutes) + float(f"{seconds}.{fraction or 0}"), 3)
+
+
+def _payload(lines: list[str], is_vtt: bool, is_last: bool) -> list[str]:
+    """Of the lines between two timings, those that are not a comment, or the next cue's number or identifier."""
+    has_identifier = lines[-1].isdecimal() or (is_vtt and lines[-2:-1] == [""]) if lines and not is_last else False
+    lines = lines[:-1] if has_identifier else lines
+    return list(takewhile(lambda line: not (is_vtt and re.match(r"NOTE\b", line)), lines))
+
+
+def _plain(lines: list[str]) -> str:
+    bare = (html.unescape(_MARKUP.sub("", _VOICE.sub(r">> \1: ", line))) for line in lines)
+    return "\n".join(
+        filter(None, (" ".join(re.sub("[\u200b\u200e\u200f\u202a-\u202e]", "", line).split()) for line in bare))
+    )

@@ -22,6 +22,8 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.building
 	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.comparing
+	$(BIN)/python -m benchmarks.naming
+	$(BIN)/python -m benchmarks.reviewing
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -128,7 +128,8 @@ def measure_names(folder, count, seed):
     nameable = sum(counts[case, "people"] for case in CASES if not case.startswith("never"))
     print(f"{people} people in {counts['', 'groups']} groups")
     print(
-        f"Precision {right}/{right + wrong} = {right / (right + wrong):.1%}, coverage {right}/{nameable} = {right / nameable:.1%}"
+        f"Precision {right}/{right + wrong} = {right / (right + wrong):.1%}, "
+        f"coverage {right}/{nameable} = {right / nameable:.1%}"
     )
 
 
@@ -149,7 +150,8 @@ def measure_ocr(folder):
     readings = read_screen([(dataset, shot) for shot in shots], usable_cores())
     seconds, ours = time.perf_counter() - middle, {(r.shot.id, line.text) for r in readings for line in r.lines}
     print(
-        f"OCR of {len(shots)} shots: {seconds:.1f} s against {middle - started:.1f} s, {(middle - started) / seconds:.1f}x"
+        f"OCR of {len(shots)} shots: {seconds:.1f} s "
+        f"against {middle - started:.1f} s, {(middle - started) / seconds:.1f}x"
     )
     print(f"It read {len(ours & theirs)} of the same {len(theirs)} lines; it differs on {sorted(ours ^ theirs)}")
 

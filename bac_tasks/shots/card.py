@@ -50,7 +50,7 @@ def dataset_card(manifest: Manifest) -> str:
     ]
     if models := sorted({model for split in manifest.splits.values() for model in split.model_labelled}):
         writers = as_text(", ".join(models))
-        lines.append(f"Model-labelled text was written by {writers}, and no person has checked it unless verified.\n")
+        lines.append(f"Model-labelled text was written by {writers}. Only verified text has been checked.\n")
     if manifest.build:
         lines += _about_build(manifest.build)
     for number, review in enumerate(manifest.reviews, 1):
@@ -76,7 +76,7 @@ def _about_build(build: Build) -> list[str]:
     }
     return [
         f"It was built from {len(build.videos)} videos, of {minutes:.1f} minutes, which `{MANIFEST_FILE}` lists. "
-        f"Faces were matched with {as_text(build.face_model)}. Names that are not verified were given automatically.\n",
+        f"Faces were matched by {as_text(build.face_model)}. Names are automatic unless verified.\n",
         f"{splits[build.split_by]}\n",
     ]
 

@@ -38,13 +38,13 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
 def read_text(path: Path, most_mib: int) -> str:
     """A file that a person saved, in UTF-8, UTF-16 or Windows-1252."""
-    from charset_normalizer import from_bytes
+    from bs4.dammit import UnicodeDammit
 
     if not path.is_file():
         raise BacError(f"{path}: there is no such file")
     if path.stat().st_size > most_mib << 20:
         raise BacError(f"{path}: is over {most_mib} MiB, the limit for such a file")
-    return str(from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
+    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
 def read_versioned(path: Path, kind: type[Stored]) -> Stored:

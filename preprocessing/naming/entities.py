@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from bac_tasks.errors import BacError
+from bac_tasks.shots.name_words import ORDINARY_WORDS
 
 from .pipelines import load_pipeline
 from .titles import TITLES, without_titles
@@ -14,6 +15,7 @@ _PERSON = ("PER", "PERSON")
 _LEAST_SCORE = 0.6
 _WITHIN_A_NAME = re.compile(r"[ '’-]?|(?<=\b\w)\. ?")
 _PIECE = re.compile(r".{1,600}(?:[.!?]\s|\n|$)|.{1,600}\s|.{1,600}", re.DOTALL)
+_ROLES = {"man", "interviewer", "interviewee", "moderator", "voiceover", "newsreader", "panelist", "unknown"}
 _SENTENCE = "We heard from {} today."  # a model that learnt from prose reads a bare line badly
 
 
@@ -33,15 +35,26 @@ class NameFinder:
         names = {line: name for line in lines if (name := as_written(without_titles(line))) and len(name) < 60}
         sentences, start = [_SENTENCE.format(name) for name in names.values()], _SENTENCE.index("{")
         found = zip(names.items(), self._find(sentences, self._model or CASED_MODEL), strict=True)
-        return {line: name for (line, name), spans in found if spans == [(start, start + len(name.rstrip(".")))]}
+        whole = {line: name for (line, name), spans in found if spans == [(start, start + len(name.rstrip(".")))]}
+        return {line: name for line, name in whole.items() if not self._only_passes_for_a_name(name)}
 
-    def _find(self, texts: Sequence[str], model: str) -> list[list[tuple[int, int]]]:
-        if not texts:
-            return []
+    def _only_passes_for_a_name(self, name: str) -> bool:
+        """As "Reporter" and "Ada Marsh Resigns" do. A cased vocabulary has only true words in lower case."""
+        *others, last = name.lower().split()
+        may_be_a_verb = len(others) > 1 and last.endswith(("s", "ed", "ing"))
+        if (others and not may_be_a_verb) or last in ORDINARY_WORDS or last in _ROLES:
+            return not others and last in _ROLES
+        tokenizer = self._tagger(self._model or CASED_MODEL).tokenizer
+        return tokenizer.tokenize(last)[1:] in ([], ["##s"], ["##ed"], ["##ing"])
+
+    def _tagger(self, model: str) -> Any:
         tagger = load_pipeline("token-classification", model, self._device, aggregation_strategy="first")
         if not any(label.endswith(_PERSON) for label in tagger.model.config.label2id):
             raise BacError(f"{model}: is not a model that finds names, as it has no PER label")
-        return list(map(_joined, texts, tagger(list(texts), batch_size=8)))
+        return tagger
+
+    def _find(self, texts: Sequence[str], model: str) -> list[list[tuple[int, int]]]:
+        return list(map(_joined, texts, self._tagger(model)(list(texts), batch_size=8))) if texts else []
 
 
 def _joined(text: str, entities: Sequence[dict[str, Any]]) -> list[tuple[int, int]]:

@@ -16,7 +16,9 @@ _SENTENCE_END = re.compile(
     re.IGNORECASE,
 )
 _INTRODUCES = (
-    r"(?:over|back) to(?: you)?|joined(?: now| live| here| today| tonight)* by|(?:please |let's |let me |to )welcome"
+    r"(?:^|(?<=, )|(?:now|and|so|it's|go|cross|hand(?:ing)?(?: you| it| things)?) )"
+    r"(?:over|back)(?: now| live)* to(?: you)?"
+    r"|joined(?: now| live| here| today| tonight)* by|(?:please |let's |let me |to )welcome"
     r"|welcome(?: back)?(?= ?,? ?$)|(?:joining|with) (?:me|us)\b[\w ,]{0,40}?(?: is|,)|here(?:'s| is)|bring in"
     r"|(?:let's|we|we'll|i'll)(?: now| can)* (?:go|turn|cross|talk|speak|hear|check in)(?: now| live)* (?:to|with|from)"
     r"|(?:our|my)(?: next| first)? (?:guest|speaker)(?: today| tonight)? is|introduce|(?:up next|next up)(?: is)?"

@@ -1,5 +1,6 @@
 """The web app. Items and videos are asked for by number, so no request can name a file."""
 
+import gc
 import secrets
 import socket
 from collections.abc import Callable, Sequence
@@ -37,7 +38,12 @@ def serve(
     """Until it is interrupted. `say` gets the address, once that answers."""
     if not reviewer.strip():
         raise BacError("a reviewer needs a name, for the log")
-    desk, token = Desk(own_folder(dataset), reviewer.strip()), secrets.token_urlsafe(24)
+    gc.disable()  # the index and the log are many objects that stay, and each collection would walk them all
+    try:
+        desk, token = Desk(own_folder(dataset), reviewer.strip()), secrets.token_urlsafe(24)
+    finally:
+        gc.freeze()
+        gc.enable()
     app = Guard(review_app(desk, VideoFinder(desk.manifest.videos, videos)), token)
     try:
         listener = socket.create_server(("127.0.0.1", port))
@@ -116,12 +122,13 @@ def _add_items(app: FastAPI, desk: Desk) -> None:
 
 def _add_pictures(app: FastAPI, desk: Desk) -> None:
     @app.get("/frames/{number}/{place}")
-    def frame(number: int, place: int, grounding: str) -> Response:
+    def frame(number: int, place: int, grounding: str, width: int = 10_000) -> Response:
         stored = desk.index.shot(row := _at(desk.index.rows, number))
         _at(stored.frames, place)
         with desk.current():
             shot = desk.state(stored).revision.applied_to(stored)
-        return _picture(pictures.grounded_frame(shot, desk.index.images(row), grounding_named(grounding), place))
+        images = desk.index.images(row)
+        return _picture(pictures.grounded_frame(shot, images, grounding_named(grounding), place, width))
 
     @app.get("/faces/{number}/{face}")
     def face(number: int, face: int) -> Response:

@@ -51,6 +51,7 @@ class Desk:
         self._items = {"shots": [row.id for row in self.index.rows], "tracks": [track.id for track in self.tracks]}
         self._places = {view: {item: at for at, item in enumerate(items)} for view, items in self._items.items()}
         self._done = {view: bytearray(len(items)) for view, items in self._items.items()}
+        self._done["tracks"][:] = [track.person.reviewed for track in self.tracks]
         self._lock = threading.RLock()
         self.shots_of = lru_cache(4)(self._shots_of)
         with self.current():
@@ -111,7 +112,10 @@ class Desk:
     def _catch_up(self) -> None:
         items = self.ledger.catch_up()
         for item in items & self._places["tracks"].keys():
-            self._done["tracks"][self._places["tracks"][item]] = self.reviewer in self.ledger.namings(item)
+            place = self._places["tracks"][item]
+            self._done["tracks"][place] = (
+                self.reviewer in self.ledger.namings(item) or self.tracks[place].person.reviewed
+            )
         for clip in filter(None, {self._clips.get(item.partition("#")[0]) for item in items}):
             items |= {row.id for row in self.index.clips[clip]}  # a new name undoes their acceptance
         for place in sorted(

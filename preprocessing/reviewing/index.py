@@ -1,5 +1,6 @@
 """A dataset's shots in the order of review. Only a few columns are read at first, so that a large one opens at once."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -59,7 +60,7 @@ class ShotIndex:
         for row in listed:
             self.clips[row.movie, row.clip].append(row)
         self.rows = sorted(listed, key=_urgency)
-        self._group = lru_cache(16)(self._read_group)
+        self._group, self._reading = lru_cache(16)(self._read_group), threading.Lock()
 
     def shot(self, listed: Listed) -> Shot:
         fields = self._group(listed.shard, listed.group, tuple(SHOT_COLUMNS)).slice(listed.row, 1).to_pylist()[0]
@@ -69,7 +70,9 @@ class ShotIndex:
             raise BacError(f"{self._folder / listed.shard}: shot {listed.id}: {invalid_fields(error)}") from error
 
     def images(self, listed: Listed) -> list[bytes]:
-        return [image["bytes"] for image in self._group(listed.shard, listed.group, ("images",))[0][listed.row].as_py()]
+        with self._reading:  # a shot's frames are all asked for at once, and one reading will do
+            images = self._group(listed.shard, listed.group, ("images",))[0][listed.row]
+        return [image["bytes"] for image in images.as_py()]
 
     def _read_group(self, shard: str, group: int, columns: Sequence[str]) -> pa.Table:
         with opened_shard(self._folder / shard) as file:

@@ -12,11 +12,12 @@ from bac_tasks.shots.jpeg import decode_frame
 _PORTRAIT = 128
 
 
-def grounded_frame(shot: Shot, images: list[bytes], grounding: Grounding, place: int) -> bytes:
-    """As a model gets it. One at a time, so that a browser's requests share the cores."""
+def grounded_frame(shot: Shot, images: list[bytes], grounding: Grounding, place: int, width: int) -> bytes:
+    """As a model gets it, or a whole number of times smaller where that is still `width` across."""
     view = ground(shot, grounding)
     view.shown = [place]
-    return _jpeg(view.pictures(images)[0].image)
+    image = view.pictures(images)[0].image
+    return _jpeg(image.reduce(max(1, image.width // max(width, 64))))
 
 
 def portrait(shot: Shot, image: bytes, box: Box) -> bytes:

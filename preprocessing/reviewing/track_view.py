@@ -60,6 +60,7 @@ def describe_track(desk: Desk, number: int) -> dict[str, Any]:
         "size": [seen[0][1].width, seen[0][1].height] if seen else [16, 9],
         "person": track.person.number,
         "seconds": track.person.seconds,
+        "reviewed": track.person.reviewed,
         "marks": marks,
         "portraits": [shot.frames[place].time + delay for _, shot, place, _ in portraits(desk, track)],
         "current": next((box.subject for *_, box in seen if box.subject), None),

@@ -26,10 +26,8 @@ class Cue(NamedTuple):
 
 def read_cues(path: Path) -> list[Cue]:
     """In order of time. Cues without text are left out."""
-    lines = [
-        line.strip().strip("\ufeff")
-        for line in unicodedata.normalize("NFC", read_text(path, _LARGEST_MIB)).splitlines()
-    ]
+    content = unicodedata.normalize("NFC", read_text(path, _LARGEST_MIB)).replace("\r\r\n", "\n")
+    lines = [line.strip().strip("\ufeff") for line in content.splitlines()]
     if any(len(line) > _LONGEST_LINE for line in lines):
         raise BacError(f"{path}: has a line of over {_LONGEST_LINE} characters, which no subtitle is")
     is_vtt = next(filter(None, lines), "").upper().startswith("WEBVTT")

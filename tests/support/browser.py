@@ -22,12 +22,12 @@ def chromium():
 
 
 @contextmanager
-def opened(browser, url, **settings):
-    """Fails if the page logs an error, opens a dialog, or asks for anything outside its folder."""
-    context, problems, folder = browser.new_context(**settings), [], url.rpartition("/")[0]
+def opened(browser, url, expected=(), **settings):
+    """Fails if the page logs anything but the `expected`, opens a dialog, or asks for anything outside its folder."""
+    context, problems, folder = browser.new_context(**settings), [], url.partition("#")[0].rpartition("/")[0]
     page = context.new_page()
     page.set_default_timeout(20_000)
-    page.on("console", lambda message: problems.append(message.text))
+    page.on("console", lambda log: any(words in log.text for words in expected) or problems.append(log.text))
     page.on("pageerror", lambda error: problems.append(error))
     page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
     page.on("request", lambda request: request.url.startswith((folder, "data:")) or problems.append(request.url))

@@ -41,12 +41,12 @@ export async function open(view, number, status) {
   present(view, await ask(`api/${view}/${number}`), status);
 }
 
-export async function save(action, what) {
+async function send(action, what) {
   const { view, item } = session;
   try {
     const saved = await ask(`api/${view}/${item.number}`, { version: item.version, action });
     history.push({ view, number: item.number, line: saved.line, what });
-    present(view, saved, `Saved: ${what}`);
+    return saved;
   } catch (error) {
     if (error.status === 409) {
       await open(view, item.number);
@@ -57,11 +57,16 @@ export async function save(action, what) {
   }
 }
 
+export async function save(action, what) {
+  present(session.view, await send(action, what), `Saved: ${what}`);
+}
+
 export async function decide(action, what) {
-  await save(action, what);
-  const { view, item } = session;
-  if (item.next === null) find("#status").textContent = `Saved: ${what}. All ${view} are done, and x exports them.`;
-  else await open(view, item.next, `Saved: ${what}`);
+  const { view } = session;
+  const saved = await send(action, what);
+  const next = saved.next !== null && (await ask(`api/${view}/${saved.next}`).catch(() => null));
+  const end = saved.next === null ? `. All ${view} are done, and x exports them.` : "";
+  present(view, next || saved, `Saved: ${what}${end}`);
 }
 
 export async function undo() {

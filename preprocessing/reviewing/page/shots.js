@@ -9,9 +9,12 @@ let isZoomed = false;
 let ahead = [];
 
 const groundingId = () => session.start.groundings[grounding % session.start.groundings.length];
-const frameUrl = (shot, place) =>
-  `frames/${shot.number}/${place}?${new URLSearchParams({ grounding: groundingId(), look: shot.look })}`;
 const faceUrl = (shot, place) => `faces/${shot.number}/${place}`;
+
+function frameUrl(shot, place) {
+  const width = Math.round((innerWidth * devicePixelRatio) / (isZoomed ? 1 : 4));
+  return `frames/${shot.number}/${place}?${new URLSearchParams({ grounding: groundingId(), width, look: shot.look })}`;
+}
 
 // Once this shot's frames are up, the browser's cache gets those of the shots that may come next.
 async function fetchAhead(shot, images) {
@@ -101,7 +104,11 @@ function reject() {
   const send = (text) => (find("dialog").close(), step(() => decide({ do: "reject", reason: text }, "rejected")));
   const choices = REASONS.map((text, at) => el("button", { onclick: () => send(text) }, key(at + 1), text));
   const onsubmit = (event) => (event.preventDefault(), send(reason.value));
-  reason.onkeydown = (event) => !reason.value && REASONS[event.key - 1] && (event.preventDefault(), send(REASONS[event.key - 1]));
+  reason.onkeydown = (event) => {
+    if (reason.value || !REASONS[event.key - 1]) return;
+    event.preventDefault();
+    send(REASONS[event.key - 1]);
+  };
   dialog("Why is it rejected?", choices, el("form", { onsubmit }, reason));
   reason.focus();
 }

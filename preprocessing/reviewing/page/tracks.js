@@ -60,7 +60,8 @@ export function draw(track) {
   const portraits = track.portraits.map((time, at) =>
     el("img", { src: `portraits/${track.number}/${at}`, alt: `at ${clock(time)}`, onclick: () => seek(time) }),
   );
-  const state = decision ? tag(decision.name ? "good" : "bad", decision.name ?? decision.outcome) : tag("", "undecided");
+  const earlier = track.reviewed ? `${track.current ?? "no name"}, from an earlier review` : "undecided";
+  const state = decision ? tag(decision.name ? "good" : "bad", decision.name ?? decision.outcome) : tag("", earlier);
   const buttons = choices(track).map((choice, place) => choiceButton(track, choice, place, chosen));
   const lack = proposal ? "No name was shown or said." : "`bac name` has not proposed any.";
   const title = `${track.file}, person #${track.person}`;

@@ -40,7 +40,8 @@ def dataset_card(manifest: Manifest) -> str:
         f"{as_text(provenance.description)}\n",
         f"**{'May' if provenance.shareable else 'May not'} be shared.** {as_text(provenance.terms)}\n",
         f"Licence: {as_text(manifest.license or 'none is stated')}.\n",
-        "| Split | Movies | Shots | Questions | Verified shots | Other model-labelled shots |\n|---|---|---|---|---|---|",
+        "| Split | Movies | Shots | Questions | Verified shots | Other model-labelled shots |",
+        "|---|---|---|---|---|---|",
         *(
             f"| {name} | {len(s.movies)} | {s.shots} | {s.questions} | {s.verified} "
             f"| {sum(s.model_labelled.values())} |"
@@ -50,7 +51,7 @@ def dataset_card(manifest: Manifest) -> str:
     ]
     if models := sorted({model for split in manifest.splits.values() for model in split.model_labelled}):
         writers = as_text(", ".join(models))
-        lines.append(f"Model-labelled text was written by {writers}. Only verified text has been checked.\n")
+        lines.append(f"Text that is not verified was written by {writers}, and no person has checked it.\n")
     if manifest.build:
         lines += _about_build(manifest.build)
     for number, review in enumerate(manifest.reviews, 1):

@@ -52,6 +52,10 @@ class Names:
             raise BacError(f"{answer!r} names nobody in the shot ({', '.join(self._present) or 'no one is boxed'})")
         return _only(people, answer)
 
+    def fits(self, written: str) -> bool:
+        """Whether it is a form of anyone's name."""
+        return words_of(written) in self._meanings
+
     def mentions(self, text: str) -> Iterator[Mention]:
         """Each place where `text` names someone, taking the longest name at each word."""
         spans = [match.span() for match in _WORD.finditer(text)]

@@ -1,5 +1,6 @@
-"""Finds a dataset's videos again. A dataset holds no path, so the cache remembers where its builds read them."""
+"""Finds videos and their subtitles. A dataset holds no path, so the cache remembers where its builds read them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,6 +13,8 @@ from bac_tasks.storage import atomic_write, cache_folder, digest
 
 from ..video import Video
 from .sources import as_name, videos_in
+
+_TAG = re.compile(r"(?:\.(?:[a-z]{2,3}(?:-\w{2,4})?|mp4|webm|english|forced|auto)|[_ -]en(?:g|glish)?){1,3}$")
 
 
 def remember(video: Footage, path: Path) -> None:
@@ -57,3 +60,23 @@ class VideoFinder:
 
 def _note_of(video: Footage) -> Path:
     return cache_folder() / "videos" / digest([video.movie, video.file, video.frames, video.seconds, video.cuts])[:32]
+
+
+class SubtitleFolder:
+    """Holds `clip.srt` or `clip.vtt`, in any letter case, or with a language before the suffix. English comes first."""
+
+    def __init__(self, folder: Path) -> None:
+        self._ranked: dict[str, dict[Path, tuple[bool, bool, bool]]] = defaultdict(dict)
+        for path in sorted(folder.glob("*")):
+            if path.suffix.lower() in (".srt", ".vtt"):
+                name = as_name(path.stem).casefold()
+                tag = tagged[0] if (tagged := _TAG.search(name)) else ""
+                self._ranked[name.removesuffix(tag)][path] = True, not re.search(r"[._ -]en", tag), "forced" in tag
+                self._ranked[name][path] = False, False, False
+
+    def of(self, clip: str) -> Path | None:
+        ranked = self._ranked.get(clip.casefold(), {})
+        best = [path for path, rank in ranked.items() if rank == min(ranked.values())]
+        if len({path.stem.casefold() for path in best}) > 1 and ranked[best[0]][1]:
+            raise BacError(f"{best[0]} and {best[1].name} could both be its subtitles. Keep one there.")
+        return best[0] if best else None

@@ -25,6 +25,11 @@ class Link(NamedTuple):
     clue: Clue
 
 
+def cast_link(name: str) -> Link:
+    """A member of the cast has their name already, and so takes it and their face out of the running."""
+    return Link(name, name, Clue(kind="on screen", time=0, text="matched to the cast's photos", weight=3 * _SURE))
+
+
 def shown_links(showing: Showing, delay: float) -> Iterator[Link]:
     """A name that outlasts a cut is likelier the first face's."""
     for order, faces in enumerate(showing.faces):
@@ -57,15 +62,15 @@ def _addressed(mention: Mention, stage: Stage) -> Iterator[tuple[frozenset[Who],
     speaking, following = stage.at(begun), stage.after(begun)
     speakers = speaking.faces if speaking else frozenset()
     wait = following.start - mention.end if following else float("inf")
-    may_be_shown = len(speakers) > 1 or (
-        speaking and mention.start - speaking.start < _FRESH and stage.before(speaking)
-    )
-    if mention.use == "hint" or wait > _SOON or (may_be_shown and (wait > _PROMPTLY or len(speakers) > 1)):
-        yield speakers if may_be_shown else frozenset(), _WEAK
-        yield following.faces - speakers if following and wait <= _SOON else frozenset(), _WEAK
-    elif following:
-        is_clear = mention.use == "handover" and wait <= _PROMPTLY
-        yield following.faces - speakers, _GOOD if is_clear else _FAIR
+    coming = following.faces - speakers if following and wait <= _SOON else frozenset()
+    is_just_cut_to = speaking and mention.start - speaking.start < _FRESH and stage.before(speaking)
+    if len(speakers) > 1 or (is_just_cut_to and wait > _PROMPTLY):  # they may be in the picture already
+        yield speakers, _WEAK
+        yield coming, _WEAK
+    elif mention.use == "hint":
+        yield coming, _WEAK
+    elif coming:
+        yield coming, _GOOD if mention.use == "handover" and wait <= _PROMPTLY else _FAIR
         yield speakers, _AGAINST
 
 

@@ -7,7 +7,7 @@ from bac_tasks.shots import Footage, Shot, ShotDataset
 from bac_tasks.shots.names import can_be_name
 
 from .assignment import assign
-from .clues import labelled_links, shown_links, spoken_links
+from .clues import cast_link, labelled_links, shown_links, spoken_links
 from .entities import NameFinder
 from .lower_thirds import find_showings
 from .proposals import Proposal
@@ -33,20 +33,22 @@ def propose_for_video(
     showings = find_showings(read_screen(shots, workers), finder)
     said = [mention for mention in mentions(transcript, finder.spans(transcript.text)) if can_be_name(mention.name)]
     speakers = finder.people_among(sorted({line.speaker for line in transcript.labelled}))
-    cast = list(dict.fromkeys(subject.name for _, shot in shots for subject in shot.subjects))
+    # A name that was only accepted may be misspelt, and must not mend a better one.
+    cast = {box.subject for _, shot in shots for f in shot.frames for box in f.boxes if box.subject and not box.person}
+    verified = {subject.name for _, shot in shots for subject in shot.subjects if subject.verified}
     roster = Roster(
-        [*(showing.name for showing in showings), *cast],
+        [*(showing.name for showing in showings), *sorted(cast | verified)],
         [*((mention.name, mention.title) for mention in said), *((name, "") for name in speakers.values())],
     )
-    labelled = [
-        line._replace(speaker=roster.full_name(speakers[line.speaker]) or "" if line.speaker in speakers else "")
-        for line in transcript.labelled
-    ]
+    full_names = {label: roster.full_name(name) or "" for label, name in speakers.items()}
+    labelled = [line._replace(speaker=full_names.get(line.speaker, "")) for line in transcript.labelled]
     links = [
+        *map(cast_link, sorted(cast)),
         *(link for showing in showings for link in shown_links(showing, video.delay)),
         *(link for mention in said for link in spoken_links(mention, stage)),
         *(link for link in labelled_links(labelled, stage) if link.name),
     ]
     links = [link._replace(name=name) for link in links if (name := roster.full_name(link.name))]
+    links = [link for link in links if frozenset((link.face, link.name)) not in stage.together]
     people = [person.number for person in settings.worth.among(video.people)]
     return roster.names, assign(links, people, stage.together, settings.confidence)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -14,12 +15,12 @@ from bac_tasks.shots import Footage, Shot, ShotDataset
 from bac_tasks.shots.dataset import all_splits, own_folder
 from bac_tasks.storage import atomic_write
 
-from ..building.locating import VideoFinder
+from ..building.locating import SubtitleFolder, VideoFinder
 from ..faces.screen_time import Worth
 from ..video.subtitles import Cue, read_cues
 from .proposals import Proposals, VideoProposals, proposals_file, video_key
 from .speech import DEFAULT_MODEL, transcribe
-from .transcript import Transcript, find_subtitles
+from .transcript import Transcript
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,7 @@ def propose_names(
     if not footage:
         least = f"over {settings.worth.seconds:g} s and {settings.worth.share:.1%} of the frame"
         raise BacError(f"{dataset}: has no anonymous face that is worth naming: {least}")
-    if subtitles and not subtitles.is_dir() and len(manifest.videos) > 1:
-        raise BacError(f"{subtitles}: is not a folder, and the dataset has {len(manifest.videos)} videos")
-    finder = VideoFinder(manifest.videos, videos)
-    heard = [_source_of_words(video, finder, subtitles, settings) for video in footage]  # fails before any long work
+    heard = list(map(_Words(manifest.videos, videos, subtitles, settings).source, footage))
     shots: dict[tuple[str, str], list[tuple[ShotDataset, Shot]]] = defaultdict(list)
     for source in sources:
         for shot in source.shots.values():
@@ -66,8 +64,6 @@ def propose_names(
     for video, (origin, cues) in zip(tqdm(footage, "Videos", leave=False, disable=None), heard, strict=True):
         theirs = sorted(shots[video.movie, video.clip], key=lambda entry: entry[1].start)
         transcript = Transcript(spoken := cues())
-        if spoken and spoken[0].start > video.delay + video.seconds:
-            raise BacError(f"{origin}: starts at {spoken[0].start:.0f} s, after {video.file} has ended")
         names, people = propose_for_video(video, theirs, transcript, settings, settings.workers or usable_cores())
         origin = origin if spoken else "none"
         proposals.videos[video_key(video)] = VideoProposals(
@@ -78,16 +74,33 @@ def propose_names(
     return proposals
 
 
-def _source_of_words(
-    video: Footage, finder: VideoFinder, subtitles: Path | None, settings: NamingSettings
-) -> tuple[str, Callable[[], Sequence[Cue]]]:
-    """Its name, and what gets them."""
-    file = find_subtitles(video.clip, subtitles) if subtitles and subtitles.is_dir() else subtitles
-    if not file:
-        path = finder.find(video)
-        file = find_subtitles(video.clip, path.parent)
-    if file:
+class _Words:
+    """Where each video's words come from."""
+
+    def __init__(
+        self, footage: Sequence[Footage], videos: Path | None, given: Path | None, settings: NamingSettings
+    ) -> None:
+        if given and not given.is_dir() and len(footage) > 1:
+            raise BacError(f"{given}: is not a folder, and the dataset has {len(footage)} videos")
+        self._finder, self._given, self._settings = VideoFinder(footage, videos), given, settings
+        self._folder, self._used = cache(SubtitleFolder), dict[Path, Footage]()
+
+    def source(self, video: Footage) -> tuple[str, Callable[[], Sequence[Cue]]]:
+        """Its name, and what gets them. Subtitles are checked at once, and speech is heard later."""
+        file = self._given
+        if file and file.is_dir():
+            file = self._folder(file / video.movie).of(video.clip) or self._folder(file).of(video.clip)
+        if not file:
+            path = self._finder.find(video)
+            file = self._folder(path.parent).of(video.clip)
+        if not file:
+            model, device = self._settings.speech_model, self._settings.device
+            return (Path(model).name, lambda: transcribe(path, model, device)) if model else ("none", list)
+        if (other := self._used.setdefault(file, video)) is not video:
+            raise BacError(
+                f"{file}: fits a video of {other.movie} and one of {video.movie}. Put it in a folder of that name."
+            )
         cues = read_cues(file)
+        if cues and cues[0].start > video.delay + video.seconds:
+            raise BacError(f"{file}: starts at {cues[0].start:.0f} s, after {video.file} has ended")
         return file.name, lambda: cues
-    model = settings.speech_model
-    return (Path(model).name, lambda: transcribe(path, model, settings.device)) if model else ("none", list)

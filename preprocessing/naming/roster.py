@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 
-from jellyfish import jaro_winkler_similarity, metaphone
+from jellyfish import damerau_levenshtein_distance, metaphone
 
 from bac_tasks.shots.names import words_of
 
@@ -19,6 +20,7 @@ class Roster:
         self._shown = {words_of(name): name for name in shown}
         self._names = dict(self._shown)
         self._titles = defaultdict(set)
+        self.full_name = cache(self._full_name)
         for name, title in spoken:
             self._titles[words_of(name)[-1:]].add(title)
         counts = Counter(name for name, _ in spoken)
@@ -30,7 +32,7 @@ class Roster:
     def names(self) -> list[str]:
         return sorted(self._names.values())
 
-    def full_name(self, name: str) -> str | None:
+    def _full_name(self, name: str) -> str | None:
         """None if it could be either of two people."""
         words = words_of(name)
         titles = self._titles[words]
@@ -50,11 +52,12 @@ def _short_forms(words: _Words) -> set[_Words]:
 
 
 def _sound_alike(heard: _Words, written: _Words) -> bool:
-    """As wholes, since a transcript parts names where it likes. One word is likelier to be near by chance."""
-    one, other = "".join(heard), "".join(written)
-    likeness = jaro_winkler_similarity(one, other)
-    if len(heard) == len(written) > 1 and min(map(jaro_winkler_similarity, heard, written)) < 0.6:
-        return False  # relatives share one word
-    if metaphone(one) == metaphone(other) != "":
-        return likeness >= 0.7
-    return min(len(one), len(other)) >= 6 and likeness >= (0.88 if len(heard) > 1 and len(written) > 1 else 0.92)
+    """Word by word or, where the transcript has parted the name elsewhere, as wholes."""
+    pairs = zip(heard, written, strict=True) if len(heard) == len(written) else [("".join(heard), "".join(written))]
+    return all(_is_respelt(one.replace("'", ""), other.replace("'", "")) for one, other in pairs)
+
+
+def _is_respelt(one: str, other: str) -> bool:
+    changes = damerau_levenshtein_distance(one, other)
+    allowed = max(2, len(other) // 3) if metaphone(one) == metaphone(other) != "" else len(other) // 6
+    return changes <= allowed

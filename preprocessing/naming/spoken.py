@@ -15,29 +15,43 @@ _SENTENCE_END = re.compile(
     r"(?<!\b\w)(?<!\b(?:mr|ms|dr|st|lt))(?<!\b(?:mrs|sen|rep|gov|gen|rev|sgt|col))(?<!\bprof)[.!?]+[\"”]?(?=\s|$)|\n",
     re.IGNORECASE,
 )
-_INTRODUCES = (
-    r"(?:^|(?<=, )|(?:now|and|so|it's|go|cross|hand(?:ing)?(?: you| it| things)?) )"
-    r"(?:over|back)(?: now| live)* to(?: you)?"
-    r"|joined(?: now| live| here| today| tonight)* by|(?:please |let's |let me |to )welcome"
-    r"|welcome(?: back)?(?= ?,? ?$)|(?:joining|with) (?:me|us)\b[\w ,]{0,40}?(?: is|,)|here(?:'s| is)|bring in"
-    r"|(?:let's|we|we'll|i'll)(?: now| can)* (?:go|turn|cross|talk|speak|hear|check in)(?: now| live)* (?:to|with|from)"
-    r"|(?:our|my)(?: next| first)? (?:guest|speaker)(?: today| tonight)? is|introduce|(?:up next|next up)(?: is)?"
-    r"|(?:hand|give|pass) (?:it|the floor|the mic\w*) to"
+_OPENING = r"(?:^|(?<=, )|\b(?:now|and|so|well|also|here) )"
+_INTRODUCES = "|".join(
+    [
+        rf"(?:{_OPENING}|\b(?:it's|go|cross|hand(?:ing)?(?: you| it| things)?) )"
+        r"(?:over|back)(?: now| live)* to(?: you)?",
+        rf"{_OPENING}(?:joining|with) (?:me|us)"
+        r"(?: now| live| here| today| tonight| (?:in|from|to|for)\b[\w ]{{1,40}})*(?: is|,)",
+        rf"{_OPENING}(?:here(?:'s| is)|(?:up next|next up)(?: is)?|welcome(?: back)?(?=,? ?$))",
+        r"\b(?:i'm|i am|we're|we are)(?: now)? joined(?: now| live| here| today| tonight)* by",
+        r"\b(?:please|let's|let me|(?:like|pleased|delighted|pleasure) to)(?: now)? (?:welcome|introduce|bring in)",
+        r"\b(?:let's|we|we'll|i'll)(?: now| can)* (?:go|turn|cross|talk|speak|hear)(?: now| live)* (?:to|with|from)",
+        r"\b(?:our|my)(?: next| first)? (?:guest|speaker)(?: today| tonight)? is",
+        r"\b(?:hand|give|pass) (?:it|the floor|the mic\w*) to",
+    ]
 )
 # What may stand between that and the name, as in "over to our science editor, ...".
 _DESCRIPTION = r"(?:,? (?!wh[oaye]|how\b|that\b|sa(?:id|ys)\b)[\w'.-]+){0,12}"
 _IS_AN_OBJECT = re.compile(r"\b(?:of|about|on|for|against|and|or|than|like|after|without|said|says|the)\s*$")
+_NOT_NOW = r".*\b(?:later|tomorrow|next week|after (?:the|this) break|in a (?:moment|few minutes))\b"
 _RULES: list[tuple[Use, str, str]] = [  # how the sentence must read before the name, and after it
     ("mention", "", r"'s\b|s' |,? and (?!i\b|you\b|this\b|we\b|here\b|welcome\b|today\b|tonight\b)"),
     ("mention", r"\b(?:said|says|saying|told|wrote|if|think|thinks|thought)\b.*(?:\bi'm|\bi am|name is)\s*$", ""),
-    ("self", r"\b(?:i'm|i am|my name is|my name's|call me|with me,|from me,)\s*$", ""),
+    ("self", r"\b(?:i'm|i am|my name is|my name's|call me)\s*$", ""),
+    ("self", r"\b(?:watching|listening to|welcome to|this is)\b.* with me,\s*$", ""),
     ("self", r"\bthis is\s*$", r",? (?:reporting|speaking)"),
-    ("self", r"^\s*$", r",? (?:[\w ]{1,20} news\b ?(?:[,.]|$)|reporting\b|here[,.]|speaking[,.])"),
+    ("self", r"^\s*$", r", \w+(?: \w+)? news(?:, [\w ]{1,25})?\.?$|,? (?:reporting\b|here[,.]|speaking[,.])"),
+    ("mention", r"\b(?:later|tomorrow|coming up|after (?:the|this) break)\b", ""),
+    ("mention", "", _NOT_NOW),
     ("thanks", r"\b(?:thanks|thank you)(?: (?:very |so )?much| a lot| for that)?,?\s*$|^\s*that was\s*$", ""),
     ("thanks", r"^\s*$", r",? (?:many )?thank(?:s| you)\b(?! for (?:joining|coming|being))"),
-    ("handover", rf"\b(?:{_INTRODUCES}){_DESCRIPTION},?\s*$", ""),
-    ("handover", "", r"(?:,[^,]{1,60},)? (?:joins (?:me|us)|is (?:here|with (?:me|us)))\b|,? (?:over to you|welcome)"),
-    ("question", r"^\s*(?:(?:so|now|and|well|but),?\s*)?$", r", (?!who\b|whose\b).*(?:\?|\byour?\b|\btell (?:us|me))"),
+    ("handover", rf"(?:{_INTRODUCES}){_DESCRIPTION},?\s*$", ""),
+    ("handover", "", r"(?:,[^,]{1,60},)? (?:joins (?:me|us)|is (?:here|with (?:me|us)))\b|, (?:over to you|welcome\b)"),
+    (
+        "question",
+        r"^\s*(?:(?:so|now|and|well|but),?\s*)?$",
+        r", (?!who\b|whose\b|the\b|an?\b).*(?:\?|\btell (?:us|me))",
+    ),
     ("question", r"\b(?:you|your)\b.*,\s*$", r"\?"),
     ("hint", "", r" (?:reports|explains|has (?:more|the|this))\b"),  # a report often opens on someone else
     ("hint", r"(?:^|,|\b(?:hello|hi|hey|morning|evening|afternoon))\s*$", r"[!?.]|, (?!who\b|an?\b|the\b)"),

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 from bac_tasks.shots import Box, Frame, Shot
@@ -21,7 +22,7 @@ class Turn(NamedTuple):
 
 
 def who(box: Box) -> Who:
-    return box.person if box.person is not None else box.subject or 0
+    return box.person or box.subject or ""
 
 
 def prominent(frame: Frame) -> list[Box]:
@@ -41,7 +42,7 @@ class Stage:
         self.together: set[frozenset[Who]] = set()  # pairs that share a frame, and so are two people
         for shot in shots:
             for start, end, frame in spans(shot):
-                self.together |= {frozenset((who(one), who(other))) for one in frame.boxes for other in frame.boxes}
+                self.together |= set(map(frozenset, combinations(set(map(who, frame.boxes)), 2)))
                 if faces := in_view(shot, frame):
                     turn = Turn(faces, start + delay, end + delay)
                     if self.turns and self.turns[-1].faces == faces and turn.start - self.turns[-1].end <= _BRIDGED:

@@ -2,21 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from bac_tasks.errors import BacError
-
-from ..building.sources import as_name
 from ..video.subtitles import Cue
 
 _NOT_SPEECH = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|[♪♫]")
 _NEW_SPEAKER = re.compile(r"(?:>>+|[-\u2013\u2014])\s*")
 _LABEL = re.compile(r"((?:[^\W\d_a-z][^\s:,!?\d]*)(?: [^\s:,!?\d]+){0,3}?) ?:(?:\s+|$)")
 _PAUSE = 1.5  # seconds between cues that end a sentence, in text that has no full stops
-_LANGUAGE = re.compile(r"(?:[._ -](?:[a-z]{2,3}(?:-\w{2,4})?|english|sdh|cc|forced|auto)){0,2}")
 
 
 class Labelled(NamedTuple):
@@ -63,18 +58,3 @@ def _lines(cues: Sequence[Cue]) -> Iterator[Cue]:
         borders = start + (end - start) * np.cumsum([0, *map(len, fresh)]) / max(1, sum(map(len, fresh)))
         yield from map(Cue, borders[:-1].tolist(), borders[1:].tolist(), fresh)
         before, last = lines, end
-
-
-def find_subtitles(clip: str, folder: Path) -> Path | None:
-    """`clip.srt` or `clip.vtt`, in any letter case, or else with a language before the suffix. English comes first."""
-    stem, ranked = clip.casefold(), {}
-    for path in sorted(folder.iterdir()):
-        name = as_name(path.stem).casefold()
-        if path.suffix.lower() in (".srt", ".vtt") and name.startswith(stem):
-            tag = re.sub(r"^\.(?:mp4|mkv|avi|mov|webm)", "", name[len(stem) :])
-            if not tag or (re.match(r"\.|[_ -]en", tag) and _LANGUAGE.fullmatch(tag)):
-                ranked[path] = bool(tag), not re.match(r".en", tag), "forced" in tag
-    best = [path for path, rank in ranked.items() if rank == min(ranked.values())]
-    if len({path.stem.casefold() for path in best}) > 1 and ranked[best[0]][1]:
-        raise BacError(f"{best[0]} and {best[1].name} could both be its subtitles. Name one with --subtitles.")
-    return best[0] if best else None

@@ -15,7 +15,7 @@ from ..faces.screen_time import Worth
 from ..naming.proposals import Proposal, read_proposals, video_key
 from .index import Listed, ShotIndex
 from .ledger import Ledger, ShotState, person_item
-from .log import Change, Undone, Verdict
+from .log import Change, Revised, Undone, Verdict
 
 View = Literal["shots", "tracks"]
 
@@ -50,8 +50,10 @@ class Desk:
         self.tracks = list(self._tracks())
         self._items = {"shots": [row.id for row in self.index.rows], "tracks": [track.id for track in self.tracks]}
         self._places = {view: {item: at for at, item in enumerate(items)} for view, items in self._items.items()}
-        self._done = {view: bytearray(len(items)) for view, items in self._items.items()}
-        self._done["tracks"][:] = [track.person.reviewed for track in self.tracks]
+        self._done = {
+            "shots": bytearray(row.verified for row in self.index.rows),
+            "tracks": bytearray(track.person.reviewed for track in self.tracks),
+        }
         self._lock = threading.RLock()
         self.shots_of = lru_cache(4)(self._shots_of)
         with self.current():
@@ -69,7 +71,7 @@ class Desk:
 
     def version(self, view: View, number: int) -> str:
         """It changes with whatever the page shows of the item."""
-        line = self.ledger.latest[self._items[view][number]]
+        line = self.ledger.latest[self._items[view][number], self.reviewer]
         shown = self.state(self.index.shot(self.index.rows[number])).revision.digest if view == "shots" else ""
         return f"{line}-{shown}"
 
@@ -80,11 +82,12 @@ class Desk:
             raise Conflict("This was changed in another tab or by another reviewer, so your change was not saved.")
         self.ledger.log.append(self.reviewer, item, make())
         self._catch_up()
-        return self.ledger.latest[item]
+        return self.ledger.latest[item, self.reviewer]
 
     def undo(self, view: View, number: int, line: int) -> None:
         standing = self.ledger.edits.get(self._items[view][number], {})
-        if line != max(standing, default=0) or standing[line].who != self.reviewer:
+        binding = (at for at, edit in standing.items() if edit.who == self.reviewer or isinstance(edit.change, Revised))
+        if line != max(binding, default=0) or standing[line].who != self.reviewer:
             raise Conflict("This has been changed elsewhere since, so it was not undone.")
         self.change(view, number, self.version(view, number), lambda: Undone(line=line))
 
@@ -130,8 +133,9 @@ class Desk:
         edits = reversed(self.ledger.edits.get(row.id, {}).items())
         mine = ((line, e.change) for line, e in edits if e.who == self.reviewer and isinstance(e.change, Verdict))
         line, verdict = next(mine, (0, None))
-        if not verdict:
-            return False
         altered = max(self.ledger.altered[row.id], self.ledger.altered[self._keys.get((row.movie, row.clip), "")])
+        if not verdict:
+            shot = self.index.shot(row) if row.verified else None
+            return bool(shot and self.state(shot).revision.applied_to(shot).verified)
         is_untouched = verdict.shard == row.shard and line > altered
         return is_untouched or bool(self.state(self.index.shot(row)).verdict_of(self.reviewer))

@@ -42,7 +42,7 @@ def export_reviewed(
     def reviewed(shot: Shot) -> Shot | LeftOut:
         key = keys.get((shot.movie, shot.clip), "")
         state = ledger.state(shot, key)
-        findings.add(state)
+        findings.add(state, state.revision.applied_to(shot).verified)
         if state.standing == "rejected":
             return LeftOut(shot=shot.id, reason="rejected in review")
         revision = state.revision
@@ -53,8 +53,9 @@ def export_reviewed(
         if verified_only and not is_verified:
             return LeftOut(shot=shot.id, reason="not verified")
         decided = ledger.names(key)
-        given = {b.subject for f in shot.frames for b in f.boxes if b.person and decided.get(b.person) == b.subject}
-        checked = given.union(shot.boxed_subjects() if is_verified else ())
+        boxes = [box for frame in shot.frames for box in frame.boxes]
+        unchecked = {box.subject for box in boxes if not (is_verified or decided.get(box.person or 0) == box.subject)}
+        checked = set(shot.boxed_subjects()) - unchecked
         subjects = tuple(s.model_copy(update={"verified": True}) if s.name in checked else s for s in shot.subjects)
         return shot.model_copy(update={"verified": is_verified, "subjects": subjects})
 

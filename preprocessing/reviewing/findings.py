@@ -23,8 +23,8 @@ class Findings:
         self._reasons: Counter[str] = Counter()
         self._verdicts: list[list[tuple[bool, bool]]] = []
 
-    def add(self, state: ShotState) -> None:
-        outcome = state.standing or "undecided"
+    def add(self, state: ShotState, was_verified: bool) -> None:
+        outcome = state.standing or ("verified earlier" if was_verified else "undecided")
         self._shots["accepted after correction" if outcome == "accepted" and state.is_corrected else outcome] += 1
         self._lapsed += state.has_lapsed
         if outcome == "rejected":

@@ -16,14 +16,17 @@ Standing = Literal["accepted", "rejected", "disputed"]
 class ShotState(NamedTuple):
     revision: Revision
     verdicts: dict[str, Verdict]  # each reviewer's latest, on this revision or an earlier one
+    superseded: set[str]  # the reviewers after whose verdict it has been corrected
     is_corrected: bool
     has_lapsed: bool  # it has edits, but none that was made on the shot as the dataset now has it
 
     def verdict_of(self, reviewer: str) -> Verdict | None:
-        """Acceptance is of one revision. A rejection stands until another revision is accepted."""
+        """Acceptance is of one revision. A rejection stands until a correction has been accepted."""
         verdict, now = self.verdicts.get(reviewer), self.revision.digest
-        is_mended = any(other.accepted and other.seen == now for other in self.verdicts.values())
-        return verdict if verdict and (verdict.seen == now or not (verdict.accepted or is_mended)) else None
+        if not verdict or verdict.seen == now:
+            return verdict
+        is_mended = reviewer in self.superseded and any(v.accepted and v.seen == now for v in self.verdicts.values())
+        return None if verdict.accepted or is_mended else verdict
 
     @property
     def standing(self) -> Standing | None:
@@ -39,7 +42,7 @@ class Ledger:
     def __init__(self, dataset: Path) -> None:
         self.log = EditLog(dataset)
         self.edits: dict[str, dict[int, Edit]] = {}  # by item and line, without those that were undone
-        self.latest: dict[str, int] = defaultdict(int)  # the last line about an item
+        self.latest: dict[tuple[str, str], int] = defaultdict(int)  # each reviewer's last line about an item
         self.altered: dict[str, int] = defaultdict(int)  # and the last that can have changed a shot, or a video's names
         self._people: dict[str, set[int]] = defaultdict(set)
 
@@ -58,7 +61,7 @@ class Ledger:
                 self.altered[video] = line
             elif isinstance(change, Revised):
                 self.altered[edit.item] = line
-            self.latest[edit.item] = line
+            self.latest[edit.item, edit.who] = line
             items.add(edit.item)
         return items
 
@@ -83,7 +86,16 @@ class Ledger:
         edits = self.edits.get(shot.id, {}).values()
         base = base_digest(shot) if edits else None
         valid = [edit for edit in edits if isinstance(edit.change, Revised | Verdict) and edit.change.base == base]
-        revisions = [edit.change.revision for edit in valid if isinstance(edit.change, Revised)]
-        verdicts = {edit.who: edit.change for edit in valid if isinstance(edit.change, Verdict)}
-        revision = (revisions[-1] if revisions else Revision.of(shot)).following(shot, self.names(video))
-        return ShotState(revision, verdicts, bool(revisions), bool(edits) and not valid)
+        names = self.names(video)
+        revision = untouched = Revision.of(shot).following(shot, names)
+        verdicts, superseded = {}, set[str]()
+        for edit in valid:
+            if isinstance(edit.change, Verdict):
+                verdicts[edit.who] = edit.change
+                superseded.discard(edit.who)
+            elif isinstance(edit.change, Revised):
+                earlier, revision = revision, edit.change.revision.following(shot, names)
+                superseded.update(verdicts if revision.content != earlier.content else ())
+        return ShotState(
+            revision, verdicts, superseded, revision.content != untouched.content, bool(edits) and not valid
+        )

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from bac_tasks.grounding import ground
 from bac_tasks.shots import UNIDENTIFIED, Box, Question, Shot, Subject
+from bac_tasks.shots.names import Names
 from bac_tasks.storage import digest
 
 CAPTION = "caption"  # among the flagged, beside the ids of questions
@@ -27,6 +28,11 @@ def faces_of(shot: Shot) -> dict[str, list[tuple[int, Box]]]:
         for box in frame.boxes:
             faces[face_key(box)].append((place, box))
     return faces
+
+
+def _beside(shot: Shot, key: str) -> set[str]:
+    frames = ({face_key(box) for box in frame.boxes} for frame in shot.frames)
+    return {other for keys in frames if key in keys for other in keys} - {key}
 
 
 def base_digest(shot: Shot) -> str:
@@ -53,27 +59,37 @@ class Revision(BaseModel, frozen=True):
     def digest(self) -> str:
         return digest(self.model_dump(exclude={"people"}))[:16]
 
+    @property
+    def content(self) -> tuple[object, ...]:
+        return self.faces, self.caption, self.questions
+
     def following(self, shot: Shot, decided: Mapping[int, str | None]) -> Self:
         """With the names that its people have been given since."""
         people = {person: decided.get(person, name) for person, name in Revision.of(shot).people.items()}
         changed = {person for person, name in people.items() if name != self.people.get(person)}
-        names = {key: people[box.person] for key, ((_, box), *_) in faces_of(shot).items() if box.person in changed}
-        return self.renamed(shot, names).model_copy(update={"people": people}) if names else self
+        if not changed:
+            return self
+        owners = {key: box.person for key, ((_, box), *_) in faces_of(shot).items() if box.person in changed}
+        # A face that was given another name in this shot keeps it.
+        names = {key: people[person] for key, person in owners.items() if self.faces[key] == self.people.get(person)}
+        faces = self.faces | names
+        doubles = [other for key in names for other in _beside(shot, key) if faces[other] == names[key]]
+        return self.renamed(shot, names | dict.fromkeys(doubles)).model_copy(update={"people": people})
 
     def with_face_named(self, shot: Shot, key: str, name: str | None) -> Self:
         """A face beside it that has that name takes this one's, since nobody is in a frame twice."""
-        places = {face: {place for place, _ in boxes} for face, boxes in faces_of(shot).items()}
-        holders = [face for face in places if name and self.faces[face] == name and places[face] & places[key]]
+        holders = [other for other in _beside(shot, key) if name and self.faces[other] == name]
         return self.renamed(shot, dict.fromkeys(holders, self.faces[key]) | {key: name})
 
     def renamed(self, shot: Shot, names: Mapping[str, str | None]) -> Self:
         """Text was written about a face, so it follows that face to its new name. All that is touched is flagged."""
         faces = self.faces | dict(names)
-        successors = defaultdict(set)
+        successors = defaultdict(list)
         for key, name in faces.items():
-            successors[self.faces[key]].add(name)
-        moves = {old: next(iter(new)) for old, new in successors.items() if old and old not in new}
-        touched = {old or UNIDENTIFIED for old, new in successors.items() if new != {old}}
+            successors[self.faces[key]].append(name)
+        moves = {old: new[0] for old, new in successors.items() if old and old not in new}
+        touched = {old or UNIDENTIFIED for old, new in successors.items() if set(new) != {old}}
+        newcomers = Names([name for name in names.values() if name and name not in self.faces.values()])
         view, flagged = ground(self.applied_to(shot)), list(self.flagged)
 
         def followed(id: str, text: str, answer: str = "") -> str:
@@ -83,6 +99,8 @@ class Revision(BaseModel, frozen=True):
             for start, end, name in reversed(mentions):
                 if name in moves:
                     text = text[:start] + (moves[name] or ("someone" if start else "Someone")) + text[end:]
+                elif newcomers.fits(text[start:end]):  # "John" would now be either of two
+                    text = text[:start] + name + text[end:]
             return text
 
         # A caption names everyone who has a label, so a new name leaves it incomplete.
@@ -117,7 +135,11 @@ class Revision(BaseModel, frozen=True):
             return box if name == box.subject else box.model_copy(update={"subject": name, "score": None})
 
         frames = [frame.model_copy(update={"boxes": tuple(map(named, frame.boxes))}) for frame in shot.frames]
-        subjects = {subject.name: subject for subject in shot.subjects}
+        before = Revision.of(shot).faces
+        moved = {name for key, new in self.faces.items() if new != before[key] for name in (new, before[key])}
+        subjects = {
+            s.name: s.model_copy(update={"verified": s.verified and s.name not in moved}) for s in shot.subjects
+        }
         subjects |= {name: Subject(name=name) for name in self.faces.values() if name and name not in subjects}
         content = {"frames": frames, "caption": self.caption, "questions": self.questions, "verified": False}
         revised = Shot.model_validate(dict(shot) | content | {"subjects": tuple(subjects.values())})

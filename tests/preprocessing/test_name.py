@@ -227,6 +227,15 @@ def test_tracks_group_by_face_and_never_within_a_frame(seen):
         ("It is all thanks to Ada Marsh.", "mention"),
         ("The title goes back to Ada Marsh.", "mention"),
         ("They sent the files over to Ada Marsh.", "mention"),
+        ("Ada Marsh welcomed the news.", "mention"),
+        ("Ada Marsh told Fox News, the deal is off.", "mention"),
+        ("Here with me, Ada Marsh, who saw the fire.", "handover"),
+        ("You're watching the news with me, Ada Marsh.", "self"),
+        ("Congress will introduce a bill to impeach Ada Marsh.", "mention"),
+        ("The Pope is expected to welcome Ada Marsh on Monday.", "mention"),
+        ("We'll hear from Ada Marsh later in the programme.", "mention"),
+        ("The problem with us voting is nobody trusts Ada Marsh.", "mention"),
+        ("Ada Marsh, the senator, says your taxes will rise.", "mention"),
         ("Ada!", "hint"),
         ("Ada Marsh reports.", "hint"),
     ],
@@ -250,6 +259,22 @@ def test_whose_a_spoken_name_is(sentence, uses):
 def test_mentions_of_one_person_are_merged(shown, spoken, merged):
     roster = Roster(shown, [(name, "") for name in spoken])
     assert list(map(roster.full_name, spoken)) == merged
+
+
+def test_people_with_like_names_stay_apart():
+    shown = ["Mark Davis", "John Smith", "Michael Brown", "Elizabeth Warren", "Christopher Lee", "Sarah Jones"]
+    spoken = ["Mary Davis", "Jane Smith", "Michelle Brown", "Elizabeth Taylor", "Christopher Walken", "Sarah James"]
+    assert list(map(Roster(shown, [(name, "") for name in spoken]).full_name, spoken)) == spoken
+
+
+def test_a_face_of_the_cast_takes_its_name_and_leaves_the_other_to_its_neighbour(face_weights):
+    scenes = [Scene((0, 4), shown=("Nadia Gupta",)), Scene((5,), "Over to Ada Marsh."), Scene((3,)), Scene((0, 3))]
+    video = write_programme(Path("mixed.mp4"), [scene._replace(seconds=3) for scene in scenes])
+    assert (
+        main(["build", str(video), "--cast", str(write_cast(Path("cast"))), "--keep", "faces", "--out", "mixed"]) == 0
+    )
+    (proposed,) = propose_names("mixed").videos.values()
+    assert {person.person: person.name for person in proposed.people} == {1: "Nadia Gupta", 2: None, 3: None}
 
 
 def test_a_couples_surname_is_nobodys():

@@ -200,6 +200,37 @@ def test_naming_a_person_reopens_their_shots_and_undoing_it_closes_them():
     assert desk.progress() == {"shots": {"done": 1, "of": 4}, "tracks": {"done": 0, "of": 1}}
 
 
+def test_naming_a_person_respects_what_else_is_known_of_each_shot():
+    desk = Desk(write_scenes([scene(0), scene(1, caption="Ada waves."), scene(2)]), "ana")
+    act(desk, 0, NameFace(do="face", key="#1/3", name="Bob Ray"))
+    act(desk, 2, REJECT)
+    act(desk, 0, named("Ada Lund"))
+    assert [face["name"] for face in describe_shot(desk, 0)["faces"]] == [ADA, TOM, "Bob Ray"]
+    assert describe_shot(desk, 1)["caption"] == "Ada Marsh waves."
+    ben = Desk(Path("data"), "ben")
+    confirmed = [
+        SetCaption(do="caption", text=scene().caption),
+        SetQuestion(do="question", **scene().questions[2].model_dump()),
+    ]
+    act(ben, 2, *confirmed, ACCEPT)
+    assert export_reviewed("data", Path("out")).reviews[-1].shots == {"disputed": 1, "undecided": 2}
+    act(desk, 0, named(TOM))
+    assert [face["name"] for face in describe_shot(desk, 1)["faces"]] == [ADA, None, TOM]
+
+
+def test_a_second_round_starts_from_the_first_and_unverifies_what_it_changes():
+    desk = Desk(write_scenes(), "ana")
+    for number in (0, 1):
+        act(desk, number, SetCaption(do="caption", text=scene().caption), ACCEPT)
+    assert export_reviewed("data", Path("v2")).reviews[-1].shots == {"accepted": 2, "undecided": 2}
+    desk = Desk(Path("v2"), "ana")
+    assert desk.progress()["shots"]["done"] == 2
+    act(desk, 3, NameFace(do="face", key="Ada Marsh/1", name=TOM))
+    assert desk.progress()["shots"]["done"] == 1
+    assert export_reviewed("v2", Path("v3")).reviews[-1].shots == {"undecided": 3, "verified earlier": 1}
+    assert [any(s.verified for s in shot.subjects) for shot in shots_of("v3").values()] == [True, False, False, False]
+
+
 def test_of_many_who_edit_one_version_only_one_succeeds():
     desks = [Desk(write_scenes(), "ana"), *(Desk(Path("data"), "ana") for _ in range(5))]
     version = desks[0].version("shots", 0)
@@ -216,6 +247,17 @@ def test_of_many_who_edit_one_version_only_one_succeeds():
     act(desks[1], 0, REJECT)
     with pytest.raises(Conflict), desks[0].current():
         desks[0].undo("shots", 0, 2)
+
+
+def test_anothers_verdict_hinders_nothing_but_their_correction_does():
+    ana, ben = Desk(write_scenes(), "ana"), Desk(Path("data"), "ben")
+    lines = [act(ana, number, ACCEPT) for number in (0, 1)]
+    act(ben, 0, REJECT)
+    act(ben, 1, SetCaption(do="caption", text="Ada waves."))
+    with ana.current():
+        ana.undo("shots", 0, lines[0])
+        with pytest.raises(Conflict):
+            ana.undo("shots", 1, lines[1])
 
 
 def test_a_log_that_was_torn_anywhere_keeps_its_whole_edits_and_goes_on():

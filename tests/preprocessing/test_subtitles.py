@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bac_preprocessing.building.locating import SubtitleFolder
 from bac_preprocessing.describing.subtitles import clock
-from bac_preprocessing.naming.transcript import Transcript, find_subtitles
+from bac_preprocessing.naming.transcript import Transcript
 from bac_preprocessing.video.subtitles import Cue, read_cues
 from bac_tasks.errors import BacError
 
@@ -99,10 +100,10 @@ def test_a_transcript_has_each_line_once_with_its_time_and_speaker():
 def test_subtitles_are_found_by_their_videos_name():
     for name in ("News 1.FR.srt", "News 1.en-GB.vtt", "News 10.srt", "news 2.SRT", "news 3.de.srt", "news 3.fr.srt"):
         Path(name).touch()
-    assert [find_subtitles(clip, Path()) for clip in ("News 1", "News 2", "News")] == [
+    assert [SubtitleFolder(Path()).of(clip) for clip in ("News 1", "News 2", "News")] == [
         Path("News 1.en-GB.vtt"),
         Path("news 2.SRT"),
         None,
     ]
     with pytest.raises(BacError, match="could both be its subtitles"):
-        find_subtitles("news 3", Path())
+        SubtitleFolder(Path()).of("news 3")

@@ -42,6 +42,17 @@ const common = [
 ];
 const commands = () => [...views[session.view].commands, ...common];
 
+// A key that had to wait is dropped if it was meant for another item, or as text for a field that has opened since.
+function performKey(pressed, command) {
+  const { view, item } = session;
+  const hadToWait = isBusy();
+  perform(() => {
+    const hasMoved = session.view !== view || session.item.number !== item.number;
+    const isTyping = find("dialog").open || document.activeElement.closest("main form");
+    if (!hadToWait || !(isTyping || (hasMoved && !common.includes(command)))) return command[2](pressed);
+  });
+}
+
 function perform(work) {
   step(() => {
     if (!unsaved()) return work();
@@ -92,7 +103,7 @@ document.addEventListener("keydown", (event) => {
   if (!command || (isNative && /^(Arrow|Enter|Space)/.test(pressed))) return;
   event.preventDefault();
   // A key that is held down may page, but must not judge shots that nobody has seen.
-  if (!event.repeat || (!isBusy() && /^(Arrow|[jk,.]$)/.test(pressed))) perform(() => command[2](pressed));
+  if (!event.repeat || (!isBusy() && /^(Arrow|[jk,.]$)/.test(pressed))) performKey(pressed, command);
 });
 
 // One form at a time may hold unsaved text, since saving another would draw the page afresh.

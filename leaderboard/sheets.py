@@ -12,8 +12,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
+from bac_tasks.dense.windows import video_columns
 from bac_tasks.grounding import Protocol
-from bac_tasks.runs import AnyTaskResult, CaptionTaskResult, JudgeInfo, ProbeTaskResult, QaTaskResult
+from bac_tasks.runs import AnyTaskResult, CaptionTaskResult, DenseTaskResult, JudgeInfo, ProbeTaskResult, QaTaskResult
 from bac_tasks.scoring import Estimate
 from bac_tasks.scoring.captions import judged_columns, text_columns
 from bac_tasks.scoring.confidence import confidence_columns
@@ -70,7 +71,7 @@ class Judge(Stored):
 
 class Sheet(Stored):
     task: str
-    kind: Literal["qa", "probes", "caption", "caption_text"]
+    kind: Literal["qa", "probes", "caption", "caption_text", "dense"]
     benchmark: Benchmark
     asked: str  # a digest of the rows' ids and gold
     planned: int  # rows in the whole task
@@ -92,7 +93,7 @@ class Sheet(Stored):
     @cached_property
     def measures(self) -> dict[str, Measure]:
         means = column_means(
-            {n: rows for n, rows in self.arrays.items() if n.startswith(("qa_", "caption_", "probe_"))}
+            {n: rows for n, rows in self.arrays.items() if n.startswith(("qa_", "caption_", "probe_", "dense_"))}
         )
         return qa_measures(self.arrays, self.arrays["shot"]) | means if self.kind == "qa" else means
 
@@ -138,7 +139,7 @@ def sheet_of(name: str, task: AnyTaskResult) -> Scored:
             is_model_labelled=bool(data.model_labelled),
         ),
         asked=digest(key),
-        planned=data.questions if task.kind == "probes" else task.planned,
+        planned={"probes": data.questions, "dense": len(rows) + task.is_subset}.get(task.kind, task.planned),
         **task.model_dump(include={"grounding", "prompt_digest", "changed", "by_likelihood", "training_marks"}),
         protocol={setting: value for setting, value in task.protocol.items() if _is_public_setting(setting, value)},
         judge=judge and _public_judge(judge),
@@ -152,6 +153,8 @@ def _columns(task: AnyTaskResult) -> tuple[Sequence[Any], dict[str, np.ndarray]]
         case QaTaskResult(results=results):
             is_ranked = all(result.probabilities for result in results)
             return results, qa_columns(results) | (confidence_columns(results) if is_ranked else {})
+        case DenseTaskResult():
+            return task.videos, video_columns(task.videos)
         case ProbeTaskResult():
             return probe_columns(task.results)
         case CaptionTaskResult(kind="caption"):

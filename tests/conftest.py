@@ -90,3 +90,21 @@ def studio(tmp_path_factory):
         patch.setenv("BAC_CACHE", str(folder / "cache"))
         build_dataset(films, cast, folder / "built", test_share=1, face_weights=small_weights())
     return folder
+
+
+@pytest.fixture(scope="session")
+def long_videos(tmp_path_factory):
+    """A folder with drawn videos in `train` and `test`, their `windows`, and a tiny `captioner` trained on those."""
+    from bac_preprocessing.dense.importing import import_windows
+    from bac_training.captioner.train import train_captioner
+    from tests.support.captioner import tiny_recipe
+    from tests.support.events import write_long_video
+
+    folder = tmp_path_factory.mktemp("long")
+    for seed, split in enumerate(["train"] * 3 + ["test"] * 2):
+        write_long_video(folder / split / f"video{seed}.mp4", 130, seed)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BAC_CACHE", str(folder / "cache"))
+        import_windows([folder / "train"], folder / "windows", test=[folder / "test"])
+        train_captioner(folder / "windows", folder / "captioner", tiny_recipe(folder, validation_share=0))
+    return folder

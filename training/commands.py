@@ -2,13 +2,12 @@
 
 import argparse
 import shlex
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bac_tasks.cli.options import Commands, add_command, add_protocol_option
 
-from .recipe import Recipe
+from .recipe import Recipe, add_flags, from_flags
 
 if TYPE_CHECKING:
     from .train import Session
@@ -32,16 +31,13 @@ def _add_shared_options(parser: argparse.ArgumentParser, out: str, about: str) -
     parser.add_argument("--report-to", nargs="+", default=[], metavar="TRACKER", help="such as tensorboard or wandb")
     parser.add_argument("--trust-remote-code", action="store_true", help="run code that comes with the base")
     parser.add_argument("--overwrite", action="store_true", help="replace what was trained there")
-    group = parser.add_argument_group("the recipe, whose defaults are the paper's")
-    for setting in fields(Recipe):
-        flag, about = f"--{setting.name.replace('_', '-')}", f"{setting.metadata['help']} (default: %(default)s)"
-        group.add_argument(flag, type=type(setting.default), default=setting.default, metavar="X", help=about)
+    add_flags(parser, Recipe, "the recipe, whose defaults are the paper's")
 
 
 def _start(options: argparse.Namespace) -> "tuple[Session, Recipe]":
     from bac_tasks.grounding import load_protocol
 
-    recipe = Recipe(**{setting.name: getattr(options, setting.name) for setting in fields(Recipe)})
+    recipe = from_flags(options, Recipe)
     protocol = load_protocol(options.protocol)
     from .train import Session
 

@@ -13,7 +13,7 @@ from bac_tasks.grounding import Protocol
 from bac_tasks.models.adapter_record import TrainingData
 from bac_tasks.shots import Shot, ShotDataset, open_dataset
 from bac_tasks.shots.jpeg import decode_frame
-from bac_tasks.shots.splits import Placed, hold_out
+from bac_tasks.shots.splits import HeldOut, Placed, hold_out
 
 from .lessons import lesson_of
 from .recipe import Recipe
@@ -37,7 +37,7 @@ def open_for_training(source: str | Path, split: str) -> ShotDataset:
     tested = {movie for name, summary in manifest.splits.items() if _is_test(name) for movie in summary.movies}
     both = sorted(tested & {shot.movie for shot in dataset.shots.values()})
     # A build of one film says that it is split by scene, and every result on it says so too.
-    if both and not (manifest.build and manifest.build.split_by == "scene"):
+    if both and manifest.split_by != "scene":
         raise BacError(f"{source}: {split} has {len(both)} movies that are in the test split too, such as {both[0]}")
     return dataset
 
@@ -50,8 +50,7 @@ def plan(
     dataset: ShotDataset, student: Student, recipe: Recipe, protocol: Protocol, max_tokens: int | None, skip_bad: bool
 ) -> Curriculum:
     shots = list(dataset.shots.values())
-    placed = [Placed(s.id, s.movie, s.clip, s.start, s.end, frozenset(s.boxed_subjects())) for s in shots]
-    held = hold_out(placed, recipe.validation_share if len(shots) > 1 else 0)
+    held = held_out(shots, recipe.validation_share)
     limit = min(filter(None, (max_tokens, student.context)), default=None)
     bad, targets = {}, 0
     for shot in tqdm(shots, "Checking", leave=False, unit="shot", disable=None):
@@ -70,7 +69,20 @@ def plan(
         more = f"\n  and {len(bad) - _LISTED} more" * (len(bad) > _LISTED)
         advice = "\nMend them, or pass --skip-bad-shots to leave them out." * bool(training)
         raise BacError(f"{dataset.folder}: {len(bad)} of {len(shots)} shots cannot be used:{listed}{more}{advice}")
-    about = TrainingData(
+    about = training_data(dataset, training, validation, held, targets)
+    movies = sorted({*about.movies, *(student.trained.data.movies if student.trained else ())})
+    return Curriculum(training, validation, about.model_copy(update={"movies": movies, "left_out": bad}))
+
+
+def held_out(shots: Sequence[Shot], share: float) -> HeldOut:
+    placed = [Placed(s.id, s.movie, s.clip, s.start, s.end, frozenset(s.boxed_subjects())) for s in shots]
+    return hold_out(placed, share if len(shots) > 1 else 0)
+
+
+def training_data(
+    dataset: ShotDataset, training: Sequence[Shot], validation: Sequence[Shot], held: HeldOut, targets: int
+) -> TrainingData:
+    return TrainingData(
         name=dataset.manifest.name,
         digest=dataset.benchmark_digest,
         split=dataset.split,
@@ -78,17 +90,12 @@ def plan(
         model_labelled=dataset.manifest.splits[dataset.split].model_labelled,
         shots=len(training),
         targets=targets,
-        movies=sorted(
-            {shot.movie for shot in (*training, *validation)}.union(
-                student.trained.data.movies if student.trained else ()
-            )
-        ),
+        movies=sorted({shot.movie for shot in (*training, *validation)}),
         validation_by=held.by if validation else None,
         validation_movies=sorted({shot.movie for shot in validation}),
         validation_shots=len(validation),
-        left_out=bad,
+        left_out={},
     )
-    return Curriculum(training, validation, about)
 
 
 def _check_frames(shot: Shot, images: Sequence[bytes], *, in_full: bool) -> None:

@@ -1,11 +1,10 @@
-"""transformers' Trainer, with examples that are prepared ahead and a loss that the Student computes."""
+"""transformers' Trainer, with examples that are prepared ahead and a loss that the caller computes."""
 
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from random import Random
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from transformers import Trainer, TrainerCallback, TrainerState, TrainingArguments
@@ -14,23 +13,42 @@ from transformers.trainer_callback import PrinterCallback, ProgressCallback
 from bac_tasks.errors import BacError
 from bac_tasks.models.devices import preparing_threads
 from bac_tasks.parallel import map_ahead
-from bac_tasks.shots import Shot
 
-from .curriculum import Curriculum
-from .recipe import Recipe
-from .student import Example, Student
-
-Prepare = Callable[[Shot], Example]
 _MOST_UNSAVED_STEPS = 50
 
 
-class _Schedule(torch.utils.data.Dataset):
-    """All epochs' shots in one fixed order, so that a resumed run sees the same. Threads work ahead of a GPU."""
+class Example(Protocol):
+    """What goes through the model at once."""
 
-    def __init__(self, shots: Sequence[Shot], recipe: Recipe, prepare: Prepare, processes: int, workers: int) -> None:
-        orders = (Random(f"{recipe.seed}/{epoch}").sample(shots, len(shots)) for epoch in range(recipe.epochs))
-        self._order = [shot for order in orders for shot in order]
-        self._prepare, self._stride, self._ahead = prepare, processes, recipe.batch + processes if workers else 0
+    @property
+    def tokens(self) -> int: ...
+
+    @property
+    def replies(self) -> int: ...
+
+
+class Loss(Protocol):
+    def __call__(self, model: Any, example: Any, /, *, training: bool, by_reply: bool = False) -> torch.Tensor:
+        """Summed over the example's tokens or, `by_reply`, over the means of its replies."""
+
+
+class Course(NamedTuple):
+    """What is taught. `order` holds all epochs' items, so that a resumed run sees the same."""
+
+    order: Sequence[Any]
+    validation: Sequence[Any]
+    prepare: Callable[[Any], Example]
+    loss: Loss
+    checks: int
+    average: str = "tokens"  # or replies, or auto: as the Trainer does for the model's family
+
+
+class _Schedule(torch.utils.data.Dataset):
+    """Threads work ahead of a GPU."""
+
+    def __init__(self, course: Course, arguments: TrainingArguments, workers: int) -> None:
+        self._order, self._prepare, self._stride = course.order, course.prepare, arguments.world_size
+        self._ahead = max(workers, arguments.gradient_accumulation_steps + 1) * self._stride if workers else 0
         self.pool = ThreadPoolExecutor(workers or 1)
         self._started: dict[int, Future[Example]] = {}
 
@@ -60,7 +78,8 @@ class _FrozenInputs(TrainerCallback):
     """Checkpointing makes all input embeddings need gradients, which would run the vision tower backwards too."""
 
     def on_train_begin(self, args: Any, state: Any, control: Any, model: Any = None, **_: Any) -> None:
-        model.get_base_model().disable_input_require_grads()
+        if args.activation_checkpointing:
+            model.get_base_model().disable_input_require_grads()
 
 
 class _Progress(ProgressCallback):
@@ -76,32 +95,38 @@ class LessonTrainer(Trainer):
 
     loss_is_scaled_for_ga = True
 
-    def __init__(
-        self,
-        tuned: Any,
-        student: Student,
-        curriculum: Curriculum,
-        prepare: Prepare,
-        recipe: Recipe,
-        arguments: TrainingArguments,
-    ) -> None:
-        self._student, self._validation, self._prepare = student, curriculum.validation, prepare
+    def __init__(self, tuned: Any, course: Course, arguments: TrainingArguments) -> None:
+        self._loss, self._validation, self._prepare = course.loss, course.validation, course.prepare
         self.trainable = sum(weight.numel() for weight in tuned.parameters() if weight.requires_grad)
-        self._workers = preparing_threads(student.model.device)
-        self.schedule = _Schedule(curriculum.training, recipe, prepare, arguments.world_size, self._workers)
+        self._workers = preparing_threads(arguments.device)
+        self.schedule = _Schedule(course, arguments, self._workers)
         super().__init__(
             tuned,
             arguments,
             data_collator=lambda examples: {"example": _Opaque(examples[0])},
             train_dataset=self.schedule,
-            callbacks=[_FrozenInputs(), *[_Checks(recipe.checks)] * bool(self._validation)],
+            callbacks=[_FrozenInputs(), *[_Checks(course.checks)] * bool(self._validation)],
         )
-        self._by_reply = recipe.average == "replies" or (
-            recipe.average == "auto" and not self.model_accepts_loss_kwargs
-        )
+        self._by_reply = {"replies": True, "auto": not self.model_accepts_loss_kwargs}.get(course.average, False)
         for stock in (ProgressCallback, PrinterCallback):
             self.remove_callback(stock)
         self.add_callback(_Progress)
+
+    def fit(self, tell: Callable[[str], None]) -> None:
+        """From the latest checkpoint, if there is one."""
+        try:
+            if resumed := _latest_checkpoint(Path(self.args.output_dir)):
+                tell(f"Going on from step {resumed.rpartition('-')[2]}")
+            self.train(resume_from_checkpoint=resumed)
+        finally:
+            self.schedule.pool.shutdown(cancel_futures=True)
+
+    def outcome(self) -> dict[str, Any]:
+        """For the record of what was trained. JSON has no infinity, which a step that overflows float16 logs."""
+        state, wanted = self.state, ("step", "loss", "eval_loss", "learning_rate", "grad_norm")
+        history = [{n: e[n] for n in wanted if n in e and math.isfinite(e[n])} for e in state.log_history[:-1]]
+        steps = {"steps": state.global_step, "best_step": state.best_global_step or state.global_step}
+        return {**steps, "validation_loss": state.best_metric, "history": history}
 
     def _get_num_items_in_batch(self, batch_samples: list[Any], device: torch.device) -> torch.Tensor:
         examples = [sample["example"].inside for sample in batch_samples]
@@ -109,7 +134,7 @@ class LessonTrainer(Trainer):
         return self.accelerator.reduce(torch.tensor(count, device=device), "sum")
 
     def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = 1) -> Any:
-        loss = self._student.loss(model, inputs["example"].inside, training=True, by_reply=self._by_reply)
+        loss = self._loss(model, inputs["example"].inside, training=True, by_reply=self._by_reply)
         if not self.args.fp16 and not loss.isfinite():  # with float16, the gradient scaler deals with it
             raise BacError(f"the loss is {loss.item()} at step {self.state.global_step + 1}. Lower the learning rate.")
         return loss * self.args.world_size / num_items_in_batch  # gradients are averaged over the processes
@@ -120,7 +145,7 @@ class LessonTrainer(Trainer):
         mine = self._validation[self.args.process_index :: self.args.world_size]
         totals = torch.zeros(2, device=self.args.device)
         for example in map_ahead(self._prepare, mine, self._workers, self._workers):
-            totals[0] += self._student.loss(self.model, example, training=False)
+            totals[0] += self._loss(self.model, example, training=False)
             totals[1] += example.tokens
         loss, tokens = self.accelerator.reduce(totals, "sum").tolist()
         if not math.isfinite(loss):
@@ -139,28 +164,19 @@ class _Opaque:
 
 
 def training_arguments(
-    folder: Path, recipe: Recipe, model: Any, shots: int, processes: int, report_to: Sequence[str], name: str
+    folder: Path, device: torch.device, dtype: torch.dtype, steps: int, **recipe: Any
 ) -> TrainingArguments:
-    is_cuda, steps = model.device.type == "cuda", math.ceil(shots * recipe.epochs / recipe.batch)
-    return TrainingArguments(
+    """`recipe` holds further arguments, such as the learning rate."""
+    arguments = TrainingArguments(
         output_dir=str(folder),
-        run_name=name,
-        report_to=list(report_to),
-        seed=recipe.seed,
-        use_cpu=model.device.type == "cpu",
-        bf16=is_cuda and model.dtype == torch.bfloat16,
-        fp16=is_cuda and model.dtype == torch.float16,
-        activation_checkpointing=model.device.type != "cpu",  # on a CPU, time is scarcer than memory
-        activation_checkpointing_kwargs={"use_reentrant": False},
-        learning_rate=recipe.learning_rate,
+        use_cpu=device.type == "cpu",
+        bf16=device.type == "cuda" and dtype == torch.bfloat16,
+        fp16=device.type == "cuda" and dtype == torch.float16,
         lr_scheduler_type="cosine",
-        warmup_steps=math.ceil(recipe.warmup * steps) if steps > 1 else 0,  # a first step of warm-up learns nothing
         max_grad_norm=1.0,
-        weight_decay=0.0,
         num_train_epochs=1,  # the schedule holds all the epochs
         train_sampling_strategy="sequential",
         per_device_train_batch_size=1,
-        gradient_accumulation_steps=recipe.batch // processes,
         remove_unused_columns=False,
         dataloader_pin_memory=False,
         ddp_find_unused_parameters=False,
@@ -170,10 +186,25 @@ def training_arguments(
         save_total_limit=2,
         metric_for_best_model="eval_loss",
         greater_is_better=False,
+        **recipe,
     )
+    arguments._n_gpu = min(arguments.n_gpu, 1)  # else one process would spread each batch over all the GPUs
+    return arguments
 
 
-def latest_checkpoint(folder: Path) -> str | None:
+def checkpoints_in(staged: Path, out: Path, key: str, overwrite: bool) -> Path:
+    """The folder for this run's, unless another run's would be lost with it."""
+    ours = staged / f"checkpoints-{key[:16]}"
+    others = {path.parent for path in staged.glob("checkpoints-*/checkpoint-*")} - {ours}
+    if others and not overwrite:
+        raise BacError(
+            f"{out}: a run with other settings, data, base weights or number of processes stopped here. "
+            "Repeat its command to go on, or pass --overwrite to start anew."
+        )
+    return ours
+
+
+def _latest_checkpoint(folder: Path) -> str | None:
     """Its state is written last, so one that a kill cut short has none that can be read."""
     for checkpoint in sorted(folder.glob("checkpoint-*"), key=lambda path: -int(path.name.rpartition("-")[2])):
         try:

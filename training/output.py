@@ -7,6 +7,7 @@ import torch
 import yaml
 from matplotlib.figure import Figure
 
+from bac_tasks.captioner.record import CaptionerRecord
 from bac_tasks.errors import BacError
 from bac_tasks.models.adapter_record import PROTOCOL_FILE, RECORD_FILE, AdapterRecord, record_in
 from bac_tasks.models.loading import load_model
@@ -30,7 +31,7 @@ def write_adapter(folder: Path, checkpoint: Path, record: AdapterRecord) -> None
         ("README.md", _card(record)),
     ):
         (folder / file).write_text(text, encoding="utf-8")
-    _plot(record).savefig(folder / "losses.png", dpi=120)
+    plot_losses(record).savefig(folder / "losses.png", dpi=120)
 
 
 def merge_adapter(adapter: Path, out: Path, *, overwrite: bool = False, trust_remote_code: bool = False) -> None:
@@ -95,7 +96,7 @@ BAC_DATA=DATASET BAC_PROTOCOL=FOLDER/{PROTOCOL_FILE} lmms-eval --model bac --mod
 """
 
 
-def _plot(record: AdapterRecord) -> Figure:
+def plot_losses(record: AdapterRecord | CaptionerRecord) -> Figure:
     def series(name: str) -> tuple[list[float], list[float]]:
         entries = [entry for entry in record.history if name in entry]
         return [entry["step"] for entry in entries], [entry[name] for entry in entries]

@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
+from random import Random
 
 from accelerate import PartialState
 from transformers import set_seed
@@ -27,7 +28,7 @@ from bac_tasks.versions import software_versions
 
 from .curriculum import Curriculum, open_for_training, plan
 from .lessons import lesson_of
-from .loop import LessonTrainer, latest_checkpoint, training_arguments
+from .loop import Course, LessonTrainer, checkpoints_in, training_arguments
 from .lora import with_lora
 from .output import ADAPTER_FILES, write_adapter
 from .recipe import Recipe
@@ -94,23 +95,13 @@ class Session:
             return done
         staged = StagedFolder(out, replaces=ADAPTER_FILES if done else frozenset())
         with staged if self.processes.is_main_process else nullcontext():
-            checkpoints = staged.path / f"checkpoints-{key[:16]}"
-            if not overwrite and {path.parent for path in staged.path.glob("checkpoints-*/checkpoint-*")} - {
-                checkpoints
-            }:
-                raise BacError(
-                    f"{out}: a run with other settings, data, base weights or number of processes stopped here. "
-                    "Repeat its command to go on, or pass --overwrite to start anew."
-                )
+            checkpoints = checkpoints_in(staged.path, out, key, overwrite)
             curriculum = plan(self.shots, self.student, recipe, self.shown, self.max_tokens, self.skip_bad_shots)
             self.tell(_described(curriculum, self.student))
             if is_one_of_many and recipe.validation_share and not curriculum.validation:
                 raise BacError(f"{self.dataset}: no shot is left for validation")
             trainer = self._fit(recipe, curriculum, checkpoints, out.name, is_one_of_many or recipe.epochs > 1)
-            view, state = (
-                ground(curriculum.training[0], grounding_named(recipe.grounding_ids[0]), self.shown),
-                trainer.state,
-            )
+            view = ground(curriculum.training[0], grounding_named(recipe.grounding_ids[0]), self.shown)
             templates = {"caption_template": recipe.targets != "questions", "qa_template": recipe.targets != "captions"}
             record = AdapterRecord(
                 key=key,
@@ -123,10 +114,7 @@ class Session:
                 settings=asdict(recipe),
                 trainable_parameters=trainer.trainable,
                 processes=self.processes.num_processes,
-                steps=state.global_step,
-                best_step=state.best_global_step or state.global_step,
-                validation_loss=state.best_metric,
-                history=[_plotted(entry) for entry in state.log_history[:-1]],
+                **trainer.outcome(),
                 versions=software_versions(),
             )
             self.processes.wait_for_everyone()  # until all have written their part of the last checkpoint
@@ -147,19 +135,35 @@ class Session:
             lesson = lesson_of(shot, recipe, self.shown, varied=shot.id not in held_out)
             return student.prepare(lesson, self.shots.images(shot), seen_again=repeats or shot.id in held_out)
 
-        processes, shots = self.processes.num_processes, len(curriculum.training)
-        arguments = training_arguments(folder, recipe, student.model, shots, processes, self.report_to, name)
-        arguments._n_gpu = min(arguments.n_gpu, 1)  # else one process would spread each batch over all the GPUs
+        shots, model = curriculum.training, student.model
+        order = [
+            shot
+            for epoch in range(recipe.epochs)
+            for shot in Random(f"{recipe.seed}/{epoch}").sample(shots, len(shots))
+        ]
+        steps = math.ceil(len(order) / recipe.batch)
+        arguments = training_arguments(
+            folder,
+            model.device,
+            model.dtype,
+            steps,
+            run_name=name,
+            report_to=list(self.report_to),
+            seed=recipe.seed,
+            activation_checkpointing=model.device.type != "cpu",  # on a CPU, time is scarcer than memory
+            activation_checkpointing_kwargs={"use_reentrant": False},
+            learning_rate=recipe.learning_rate,
+            warmup_steps=math.ceil(recipe.warmup * steps) if steps > 1 else 0,  # a first step of warm-up learns nothing
+            gradient_accumulation_steps=recipe.batch // self.processes.num_processes,
+        )
         set_seed(recipe.seed)
-        tuned = with_lora(student.model, recipe)
-        trainer = LessonTrainer(tuned, student, curriculum, prepare, recipe, arguments)
+        tuned = with_lora(model, recipe)
+        course = Course(order, curriculum.validation, prepare, student.loss, recipe.checks, recipe.average)
+        trainer = LessonTrainer(tuned, course, arguments)
         try:
-            if resumed := latest_checkpoint(folder):
-                self.tell(f"Going on from step {resumed.rpartition('-')[2]}")
-            with attention_kernels(student.model):
-                trainer.train(resume_from_checkpoint=resumed)
+            with attention_kernels(model):
+                trainer.fit(self.tell)
         finally:
-            trainer.schedule.pool.shutdown(cancel_futures=True)
             tuned.unload()
             if arguments.activation_checkpointing:
                 student.model.activation_checkpointing_disable()
@@ -171,12 +175,6 @@ class Session:
         """Once, however many processes there are."""
         if self.processes.is_main_process:
             self.say(text)
-
-
-def _plotted(entry: dict[str, float]) -> dict[str, float]:
-    """JSON has no infinity, which a step that overflows float16 logs."""
-    wanted = ("step", "loss", "eval_loss", "learning_rate", "grad_norm")
-    return {name: entry[name] for name in wanted if name in entry and math.isfinite(entry[name])}
 
 
 def _described(curriculum: Curriculum, student: Student) -> str:

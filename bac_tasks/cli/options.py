@@ -9,9 +9,19 @@ if TYPE_CHECKING:
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
+_GROUPS = {"dense": "timed captions for long video: import, train, caption, tune and score"}
+
 
 def add_command(commands: Commands, name: str, summary: str) -> argparse.ArgumentParser:
     return commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+
+
+def command_group(commands: Commands, name: str) -> Commands:
+    """The commands under `bac NAME`, to which several packages may add."""
+    if name not in commands.choices:
+        parser = add_command(commands, name, _GROUPS[name])
+        parser.set_defaults(group=parser.add_subparsers(metavar="COMMAND", required=True))
+    return commands.choices[name].get_default("group")
 
 
 def add_dataset_output(parser: argparse.ArgumentParser) -> None:
@@ -39,4 +49,4 @@ def report_dataset(folder: Path, manifest: "Manifest") -> None:
         counts = {"shot": split.shots, "question": split.questions, "movie": len(split.movies)}
         print(f"  {name}: " + ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items()) + mark)
     if manifest.left_out:
-        print(f"  left out: {len(manifest.left_out)} shots, listed in {folder / 'bac.json'}")
+        print(f"  shots left out: {len(manifest.left_out)}, listed in {folder / 'bac.json'}")

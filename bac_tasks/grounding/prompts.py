@@ -18,6 +18,9 @@ Question: {{question}}"""
 CAPTION_TEMPLATE = f"""{INTRODUCTION}\
 Say what happens in the shot, in one sentence of at most 40 words. Mention each label ({{labels}}) once, with a short \
 visible trait of that person. Use ordinary words, such as "a man", for everyone else. Give only the sentence."""
+DENSE_TEMPLATE = """\
+These images are frames from a short stretch of a long video, in order. If something of note happens around its \
+middle, say what, in one sentence of at most 40 words. If not, say NOTHING."""
 
 QUESTION_PLACEHOLDERS = ("question", "questions_string")
 PLACEHOLDERS = ("grounding", "input_boxes_string", "labels", "options", *QUESTION_PLACEHOLDERS)

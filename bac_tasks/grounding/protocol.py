@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from ..errors import BacError, invalid_fields
-from .prompts import CAPTION_TEMPLATE, PLACEHOLDER, PLACEHOLDERS, QA_TEMPLATE, QUESTION_PLACEHOLDERS
+from .prompts import CAPTION_TEMPLATE, DENSE_TEMPLATE, PLACEHOLDER, PLACEHOLDERS, QA_TEMPLATE, QUESTION_PLACEHOLDERS
 
 _LARGEST_FILE = 1 << 20
 
@@ -43,6 +43,7 @@ class Decoding(BaseModel):
 class Protocol(Decoding):
     qa_template: str = QA_TEMPLATE
     caption_template: str = CAPTION_TEMPLATE
+    dense_template: str = DENSE_TEMPLATE
     caption_tokens: int = Field(default=64, ge=1)  # for captions, what `answer_tokens` is for answers
     frames: int | None = Field(default=None, ge=1)  # None shows all that a shot holds
     min_pixels: int = Field(default=131_072, ge=1)
@@ -67,14 +68,14 @@ class Protocol(Decoding):
             raise ValueError(f"min_pixels ({self.min_pixels}) is above max_pixels ({self.max_pixels})")
         return self
 
-    @field_validator("qa_template", "caption_template")
+    @field_validator("qa_template", "caption_template", "dense_template")
     @classmethod
     def _has_the_right_placeholders(cls, template: str, info: ValidationInfo) -> str:
         used = PLACEHOLDER.findall(template)
         asks = any(name in used for name in QUESTION_PLACEHOLDERS)
         if info.field_name == "qa_template" and not asks:
             raise ValueError("it has neither {questions_string} nor {question}, so the model would not be asked")
-        if info.field_name == "caption_template" and asks:
+        if info.field_name != "qa_template" and asks:
             raise ValueError("it has a placeholder for a question, and a caption has none")
         for name in used:
             if name not in PLACEHOLDERS and (meant := get_close_matches(name.lower(), PLACEHOLDERS, 1, 0.8)):

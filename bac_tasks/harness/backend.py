@@ -12,7 +12,7 @@ from tqdm import tqdm
 from ..errors import BacError
 from ..grounding import Decoding, Picture
 from ..models import Reply, Request
-from ..models.local import LocalModel
+from ..models.opening import open_local
 from ..models.settings import ModelSettings
 from .generation import unknown_settings, with_overrides
 from .jobs import Job, by_shot, requests_for
@@ -31,7 +31,7 @@ class BacBackend(lmms):
         settings = ModelSettings.parse(arguments)
         if settings.device_map and int(os.environ.get("WORLD_SIZE", 1)) > 1:
             raise BacError("device_map spreads one model over the GPUs, so run one process, without accelerate launch")
-        self.local = LocalModel(settings)
+        self.local = open_local(settings)
         self.device, self.facts, self.trained = self.local.model.device, self.local.facts, self.local.trained
         self._ranked = settings.answers == "likelihood"
         if self._ranked and self.local.must_think:

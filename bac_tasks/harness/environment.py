@@ -7,13 +7,13 @@ from pathlib import Path
 from ..errors import BacError
 from ..grounding import Protocol, load_protocol
 from ..shots import ShotDataset
-from ..shots.dataset import dataset_folder
+from ..shots.dataset import dataset_folder, read_manifest
 from ..synth import demo_folder
 
 
-def chosen_inputs() -> tuple[ShotDataset, Protocol]:
+def chosen_inputs(split: str = "test") -> tuple[ShotDataset, Protocol]:
     protocol = load_protocol()
-    dataset = _chosen_dataset()
+    dataset = _chosen_dataset(split)
     dataset.require_frames()
     stored = max(len(shot.frames) for shot in dataset.shots.values())
     if protocol.frames and protocol.frames > stored:
@@ -23,19 +23,21 @@ def chosen_inputs() -> tuple[ShotDataset, Protocol]:
     return dataset, protocol.model_copy(update={"frames": protocol.frames or stored})
 
 
-def _chosen_dataset() -> ShotDataset:
+def _chosen_dataset(split: str) -> ShotDataset:
     source = os.environ.get("BAC_DATA")
     if source is not None and not source.strip():
         raise BacError("BAC_DATA is set but empty. Name a dataset, or unset it for the demo set.")
     try:
-        folder = (demo_folder() if source is None else dataset_folder(source, "test")).resolve()
+        folder = (demo_folder() if source is None else dataset_folder(source, split)).resolve()
         files = sorted([*folder.glob("*.json"), *folder.glob("data/*")])
-        return _opened(folder, tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files))
+        if split != "test" and split not in read_manifest(folder).splits:
+            raise BacError(f"{source or 'the demo set'} has no windows of long video. `bac dense import` makes them.")
+        return _opened(folder, split, tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files))
     except BacError as error:
         raise BacError(f"BAC_DATA: {error}") from error
 
 
-@lru_cache(maxsize=1)
-def _opened(folder: Path, _state_of_files: object) -> ShotDataset:
+@lru_cache(maxsize=2)
+def _opened(folder: Path, split: str, _state_of_files: object) -> ShotDataset:
     """The tasks of one run share one reading of the dataset."""
-    return ShotDataset(folder, "test")
+    return ShotDataset(folder, split)

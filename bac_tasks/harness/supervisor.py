@@ -13,6 +13,7 @@ from typing import Any
 
 from lmms_eval.utils import simple_parse_args_string
 
+from ..captioner.record import CaptionerRecord
 from ..errors import BacError, first_line
 from ..judge import Judge
 from ..judge.runs import judge_tasks
@@ -23,6 +24,7 @@ from ..runs.summary import row_name, summarize
 from ..runs.training_marks import training_marks
 from ..scoring.scales import direction
 from ..secrets import Secrets
+from ..shots.splits import sliding_split
 from . import ending
 from .backend import BacBackend
 from .environment import chosen_inputs
@@ -74,7 +76,7 @@ def start_run(simple_evaluate: Callable[..., Any], args: Any, options: dict[str,
             if len(ours) == len(options["tasks"]):  # lmms-eval's cache would go unused, yet write down the API key
                 options["use_cache"] = None
             # A mistake in these should not wait for a large model to load.
-            chosen_inputs()
+            chosen_inputs(sliding_split("test") if "bac_dense" in ours else "test")
             if any(name.startswith("bac_caption") and name != "bac_caption_text" for name in ours):
                 recording.find_judge()
             results = simple_evaluate(*args, **options)
@@ -131,7 +133,7 @@ def evaluate(harness_evaluate: Callable[..., Any], options: dict[str, Any], task
             return results
 
 
-def _training_record(backend: Any, model: ModelInfo) -> AdapterRecord | None:
+def _training_record(backend: Any, model: ModelInfo) -> AdapterRecord | CaptionerRecord | None:
     """A stock backend, such as vLLM's, may have been given the folder of a merged adapter."""
     if isinstance(backend, BacBackend):
         return backend.trained

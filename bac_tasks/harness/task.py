@@ -42,10 +42,11 @@ class BacTask(ConfigurableTask):
     logged_as: str  # the metric under which --log_samples has each ask's result
     template: str  # the protocol's setting that holds its prompt
     is_judged = False
+    split = "test"
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         supervise_runs()
-        self.shots, self.protocol = chosen_inputs()
+        self.shots, self.protocol = chosen_inputs(self.split)
         self.grounding = grounding_named(config["grounding"])
         views = (ground(shot, self.grounding, self.protocol) for shot in self.shots.shots.values())
         self.asks = [ask for view in views for ask in self.asks_about(view)]

@@ -20,6 +20,7 @@ class ModelChoice:
     concurrency: int = 8
     adapter: str | None = None
     device: str | None = None
+    cache_gb: float | None = None
 
     @classmethod
     def from_environment(cls, model: str | None = None, url: str | None = None, prefix: str = "BAC_JUDGE") -> Self:
@@ -52,20 +53,25 @@ class ModelChoice:
             raise BacError("an adapter is for a model that runs here. For a server, name it as the server does.")
         if not self.url:
             from .loading import check_loadable
+            from .opening import is_captioner
 
-            check_loadable(self.model)
+            if not is_captioner(self.model):
+                check_loadable(self.model)
 
-    def open(self, schema: dict[str, Any], decoding: Decoding) -> Model:
-        """A server is tried at once, with frames like the benchmark's and this `schema` and token budget."""
+    def open(self, schema: dict[str, Any] | None, decoding: Decoding) -> Model:
+        """A server is tried at once, with frames like the benchmark's and this token budget: for JSON of this `schema`
+        or, without one, for text with a confidence."""
         if self.url:
             from .remote import RemoteModel
 
             frames = (Picture.of(Image.new("RGB", (960, 540), "grey")),) * 8
             text = "This only tests the connection. Reply with a very short JSON object."
-            trial = Request(frames, text, decoding, form=Form(schema, str))
+            trial = Request(
+                frames, text, decoding, form=Form(schema, str) if schema else None, wants_confidence=not schema
+            )
             return RemoteModel(self.model, self.url, trial, self.api_key, self.concurrency)
-        from .local import LocalModel
+        from .opening import open_local
         from .settings import ModelSettings
 
-        settings = ModelSettings(pretrained=self.model, adapter=self.adapter, device=self.device, enable_thinking=False)
-        return LocalModel(settings)
+        given = {name: getattr(self, name) for name in ("adapter", "device", "cache_gb")}
+        return open_local(ModelSettings(pretrained=self.model, enable_thinking=False, **given))

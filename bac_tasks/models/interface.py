@@ -19,6 +19,9 @@ class Reply:
     failure: str | None = None
     clipped: bool = False  # it was stopped at its token limit
     probabilities: dict[str, float] = field(default_factory=dict)  # of the request's choices, if it had any
+    # The geometric mean of its tokens' probabilities, and a captioner's word on its fit. Rounding moves them.
+    confidence: float | None = field(default=None, compare=False)
+    match: float | None = field(default=None, compare=False)
 
 
 class Form(NamedTuple):
@@ -42,6 +45,7 @@ class Request:
     decoding: Decoding
     form: Form | None = None
     choices: tuple[str, ...] = ()  # if given, the reply is the likeliest of these
+    wants_confidence: bool = False  # a server is then asked for its tokens' probabilities
 
     @cached_property
     def content_key(self) -> str:

@@ -3,10 +3,12 @@
 import base64
 import io
 import json
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 import openai
@@ -24,7 +26,7 @@ _RETRIES = 5  # the client waits as long as a Retry-After header says, and else 
 _TIMEOUT = 600
 _FAILURES_IN_A_ROW = 20  # after these the server is taken to be of no use, and not just busy
 # Options that some servers reject. Without a budget, a server allows what its context has room for.
-_OPTIONAL = ("max_tokens", "max_completion_tokens", "temperature", "response_format")
+_OPTIONAL = ("max_tokens", "max_completion_tokens", "temperature", "logprobs", "response_format")
 _UNFINISHED = ("length", "content_filter", "error", "abort")
 
 
@@ -73,6 +75,8 @@ class RemoteModel:
     def _send(self, request: Request) -> Any:
         budget = "max_completion_tokens" if "max_tokens" in self._unsupported else "max_tokens"
         options: dict[str, Any] = {budget: request.decoding.max_new_tokens, "temperature": request.decoding.temperature}
+        if request.wants_confidence:
+            options["logprobs"] = True
         if request.form:
             schema = {"name": "reply", "strict": True, "schema": request.form.schema}
             options["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -88,9 +92,11 @@ class RemoteModel:
             # A thought that its template opened has no tag, so a reply that was cut off cannot be trusted at all.
             if choice.finish_reason in _UNFINISHED or choice.message.refusal or ends_mid_thought(text):
                 return Reply(text, f"the reply was refused or not finished (finish_reason {choice.finish_reason})")
+            tokens = choice.logprobs and choice.logprobs.content
+            confidence = math.exp(min(0, fmean(token.logprob for token in tokens))) if tokens else None
         except (AttributeError, IndexError, TypeError) as error:  # the client does not validate what it gets
             raise ValueError("the server's answer is not a chat completion") from error
-        return Reply(text)
+        return Reply(text, confidence=confidence)
 
     def _try_server(self, trial: Request, shown: str) -> str | None:
         """The server's own name for the model."""

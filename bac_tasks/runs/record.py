@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
+from ..dense.windows import VideoResult, WindowResult
 from ..errors import BacError
 from ..scoring import Estimate, QuestionResult
 from ..scoring.captions import CaptionResult
@@ -43,7 +44,7 @@ class DatasetInfo(BaseModel):
             left_out=sum(entry.split == dataset.split for entry in dataset.manifest.left_out),
             provenance=dataset.manifest.provenance,
             model_labelled=dataset.manifest.splits[dataset.split].model_labelled,
-            split_by=dataset.manifest.build.split_by if dataset.manifest.build else None,
+            split_by=dataset.manifest.split_by,
             location=str(dataset.folder.absolute()),
         )
 
@@ -116,7 +117,15 @@ class CaptionTaskResult(TaskResult):
     results: list[CaptionResult]
 
 
-AnyTaskResult = Annotated[QaTaskResult | ProbeTaskResult | CaptionTaskResult, Field(discriminator="kind")]
+class DenseTaskResult(TaskResult):
+    kind: Literal["dense"] = "dense"
+    results: list[WindowResult]
+    videos: list[VideoResult]
+
+
+AnyTaskResult = Annotated[
+    QaTaskResult | ProbeTaskResult | CaptionTaskResult | DenseTaskResult, Field(discriminator="kind")
+]
 
 
 class Run(BaseModel):

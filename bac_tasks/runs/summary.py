@@ -18,6 +18,7 @@ _TABLES = {
     ),
     "caption": ("Captions", "caption_", ["overall", "identity", "hallucination", "empty"]),
     "caption_text": ("Captions", "caption_", ["label_coverage", "invented_labels", "bleu4", "rouge_l", "cider"]),
+    "dense": ("Windows", "dense_", ["recall", "precision", "bleu4", "meteor", "rouge_l", "cider", "soda_meteor"]),
 }
 
 
@@ -59,7 +60,8 @@ def summarize(run: Run, path: Path) -> str:
         ]
         headings = [heading(start + metric) for metric in metrics]
         lines += [table(["Task (dataset)", unit, *headings], rows), ""] if rows else []
-    lines.append("± is one standard error, clustered by shot.")
+    units = dict.fromkeys("video" if task.kind == "dense" else "shot" for task in run.tasks.values()) or ["shot"]
+    lines.append(f"± is one standard error, clustered by {' or '.join(units)}.")
     results = [result for task in run.tasks.values() for result in task.results]
     if clipped := sum(result.clipped for result in results):
         lines.append(f"Replies stopped at their token limit, which BAC_PROTOCOL can raise: {clipped}")

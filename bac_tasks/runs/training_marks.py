@@ -2,14 +2,17 @@
 
 from typing import Any
 
+from ..captioner.record import CaptionerRecord
 from ..models.adapter_record import AdapterRecord
 from .record import TaskResult
 
 
-def training_marks(trained: AdapterRecord, loaded: dict[str, Any], result: TaskResult) -> list[str]:
+def training_marks(trained: AdapterRecord | CaptionerRecord, loaded: dict[str, Any], result: TaskResult) -> list[str]:
     marks = []
     if seen := {each.movie for each in result.results} & set(trained.data.movies):
         marks.append(f"TRAINED ON {len(seen)} of its movies")
+    if isinstance(trained, CaptionerRecord):  # which reads no prompt, and scales its own frames
+        return marks
     if loaded.get("adapter") and loaded["weights"] != trained.base_weights:
         marks.append("trained on other base weights")
     differs = {name for name, value in result.protocol.items() if trained.protocol.get(name, value) != value}

@@ -1,10 +1,11 @@
-"""How much some texts resemble their references: BLEU-4, ROUGE-L, CIDEr and METEOR, from pycocoevalcap."""
+"""How much some texts resemble their references: BLEU, ROUGE-L, CIDEr and METEOR, from pycocoevalcap."""
 
 import logging
 import shutil
 import subprocess
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import lru_cache
+from typing import NamedTuple, Self
 
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
@@ -15,10 +16,11 @@ from .statistics import Estimate, mean
 from .tokens import tokenize
 
 _log = logging.getLogger(__name__)
+_WITHOUT_JAVA = ("bleu1", "bleu2", "bleu3", "bleu4", "rouge_l", "cider")
 
 
 class Overlap(NamedTuple):
-    """Times 100. BLEU-4 and METEOR pool their counts over the corpus, so they are not the means of `each`."""
+    """Times 100. BLEU and METEOR pool their counts over the corpus, so they are not the means of `each`."""
 
     corpus: Estimate
     each: list[float]
@@ -29,29 +31,54 @@ def has_java() -> bool:
     return bool(shutil.which("java")) and subprocess.run(["java", "-version"], capture_output=True).returncode == 0
 
 
+class OverlapScorer:
+    """Use as a context. METEOR's Java program takes seconds to start, so one serves any number of corpora."""
+
+    def __init__(self, metrics: Sequence[str] = _WITHOUT_JAVA, *, meteor: bool = True) -> None:
+        self._meteor = Meteor() if meteor and has_java() else None
+        self.metrics = [*metrics, *["meteor"] * bool(self._meteor)]
+        self._tokens = lru_cache(1 << 16)(lambda text: " ".join(tokenize(text)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._meteor = None  # which ends its program
+
+    def score(self, texts: Sequence[str], references: Sequence[str]) -> dict[str, Overlap]:
+        if len(texts) != len(references):
+            raise ValueError(f"{len(texts)} texts have {len(references)} references")
+        if not texts:
+            return {}
+        said, meant = ({at: [self._tokens(text)] for at, text in enumerate(side)} for side in (texts, references))
+        scores = {}
+        if any(name.startswith("bleu") for name in self.metrics):
+            orders = zip(*Bleu(4).compute_score(meant, said, verbose=0), strict=True)
+            scores = {f"bleu{order}": _pooled(*scored) for order, scored in enumerate(orders, 1)}
+        if "rouge_l" in self.metrics:
+            scores["rouge_l"] = _averaged(Rouge().compute_score(meant, said)[1])
+        if "cider" in self.metrics and any(words for (words,) in meant.values()):  # else it has nothing to weigh by
+            scores["cider"] = _averaged(Cider().compute_score(meant, said)[1])
+        if self._meteor:
+            try:
+                scores["meteor"] = _pooled(*self._meteor.compute_score(meant, said))
+            except (OSError, ValueError):
+                _log.warning("BAC: METEOR is left out, because its Java program stopped. It needs 2 GB of memory.")
+                self._meteor.lock.release()  # it fails with its lock held, and would wait for that when it is deleted
+                self._meteor = None
+                self.metrics.remove("meteor")
+        return {name: scores[name] for name in self.metrics if name in scores}
+
+
 def text_overlap(texts: Sequence[str], references: Sequence[str], *, meteor: bool = True) -> dict[str, Overlap]:
     """Scores by name: `bleu4`, `rouge_l`, `cider` and, if it is wanted and Java is there, `meteor`."""
-    if len(texts) != len(references):
-        raise ValueError(f"{len(texts)} texts have {len(references)} references")
-    if not texts:
-        return {}
-    said, meant = ({at: [" ".join(tokenize(text))] for at, text in enumerate(side)} for side in (texts, references))
+    with OverlapScorer(("bleu4", "rouge_l", "cider"), meteor=meteor and bool(texts)) as scorer:
+        return scorer.score(texts, references)
 
-    def pooled(score: float, each: Sequence[float]) -> Overlap:
-        return Overlap(Estimate(value=100 * score, stderr=None, count=len(each)), [100 * one for one in each])
 
-    def averaged(_: float, each: Sequence[float]) -> Overlap:
-        return Overlap(mean(each, range(len(each))).scaled(100), [100 * float(one) for one in each])
+def _pooled(score: float, each: Sequence[float]) -> Overlap:
+    return Overlap(Estimate(value=100 * score, stderr=None, count=len(each)), [100 * one for one in each])
 
-    bleu, bleu_each = Bleu(4).compute_score(meant, said, verbose=0)
-    scores = {"bleu4": pooled(bleu[3], bleu_each[3]), "rouge_l": averaged(*Rouge().compute_score(meant, said))}
-    if any(reference for (reference,) in meant.values()):  # CIDEr has nothing to weigh words by otherwise
-        scores["cider"] = averaged(*Cider().compute_score(meant, said))
-    if meteor and has_java():
-        scorer = Meteor()
-        try:
-            scores["meteor"] = pooled(*scorer.compute_score(meant, said))
-        except (OSError, ValueError):
-            _log.warning("BAC: METEOR is left out, because its Java program stopped. It needs 2 GB of memory.")
-            scorer.lock.release()  # it fails with its lock held, and would wait for that for ever when it is deleted
-    return scores
+
+def _averaged(each: Sequence[float]) -> Overlap:
+    return Overlap(mean(each, range(len(each))).scaled(100), [100 * float(one) for one in each])

@@ -2,7 +2,7 @@
 
 from .dataset import ShotDataset, open_dataset
 from .manifest import Build, Footage, LeftOut, Manifest, Person, Provenance
-from .record import QUESTION_TYPES, UNIDENTIFIED, Box, Frame, Labelling, Question, Shot, Subject
+from .record import QUESTION_TYPES, UNIDENTIFIED, Box, Event, Frame, Labelling, Question, Shot, Subject
 from .writer import DatasetWriter
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "Box",
     "Build",
     "DatasetWriter",
+    "Event",
     "Footage",
     "Frame",
     "Labelling",

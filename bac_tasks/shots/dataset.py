@@ -158,4 +158,5 @@ def _benchmark_digest(shot: Shot) -> str:
         for frame, boxes in zip(shot.frames, shot.subject_boxes(), strict=True)
     ]
     questions = [[question.id, question.type, question.text, question.answer] for question in shot.questions]
-    return digest([shot.id, shot.movie, shot.width, shot.height, frames, questions, shot.caption])
+    events = [[event.time, event.text] for event in shot.events]
+    return digest([shot.id, shot.movie, shot.width, shot.height, frames, questions, shot.caption, *events])

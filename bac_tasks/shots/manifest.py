@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from .splits import sliding_split
+
 MANIFEST_FILE = "bac.json"
 
 
@@ -105,6 +107,14 @@ class Manifest(BaseModel):
     license: str | None = None  # as the Hub names it
     build: Build | None = None
     reviews: list[Review] = []  # the earliest first
+
+    @property
+    def split_by(self) -> str | None:
+        """ "scene" if training and test shots are meant to share their one film."""
+        if self.build:
+            return self.build.split_by
+        sliding, train = self.splits.get(sliding_split("test")), self.splits.get("train")
+        return "scene" if sliding and train and len({*sliding.movies, *train.movies}) == 1 else None
 
     @property
     def videos(self) -> list[Footage]:

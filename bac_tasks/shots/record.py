@@ -59,6 +59,13 @@ class Question(_Record):
     answer: str  # a subject's full name, or UNIDENTIFIED
 
 
+class Event(_Record):
+    """A timed caption."""
+
+    time: float  # seconds into the clip
+    text: str
+
+
 class Labelling(_Record):
     """Marks a shot's text as model-labelled."""
 
@@ -87,6 +94,7 @@ class Shot(_Record):
     frames: tuple[Frame, ...] = Field(min_length=1)
     caption: str | None = None
     questions: tuple[Question, ...] = ()
+    events: tuple[Event, ...] = ()  # of a window of long video: those that it stands for
     labelling: Labelling | None = None
     verified: bool = False  # a reviewer accepted its names and text as they are here
 

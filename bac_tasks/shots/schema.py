@@ -20,6 +20,7 @@ _SHOT = {
     "frames": [{"index": "int64", "time": "float64", "boxes": [_BOX]}],
     "caption": "string",
     "questions": [_QUESTION],
+    "events": [{"time": "float64", "text": "string"}],
     "labelling": {"model": "string", "coherence": "float64", "challenge": "float64", "faults": ["string"]},
     "verified": "bool",
 }

@@ -9,6 +9,11 @@ from ..storage import digest
 TEST_REJECTED = "test_rejected"  # shots of the test split that are not good enough for a benchmark
 
 
+def sliding_split(split: str) -> str:
+    """Holds windows at even steps over the videos of `split`, which say nothing of when its events are."""
+    return f"{split}_sliding"
+
+
 class Placed(NamedTuple):
     """What splitting needs to know of a shot."""
 

@@ -23,6 +23,8 @@ class DatasetWriter:
     def __init__(
         self, out: Path, *, overwrite: bool = False, has_frames: bool = True, batch_bytes: int = BATCH_BYTES
     ) -> None:
+        if outer := next((folder for folder in out.resolve().parents if (folder / MANIFEST_FILE).exists()), None):
+            raise BacError(f"{out}: is inside the dataset {outer}, whose folder holds nothing else. Put it beside it.")
         ours: set[str] = set()
         if (out / MANIFEST_FILE).exists():
             if not overwrite:

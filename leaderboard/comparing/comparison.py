@@ -67,7 +67,8 @@ def compare(
         raise BacError(f"--names: give {len(runs)} different names, one for each run")
     contestants = _contestants([Path(run) for run in runs], names, tasks)
     kinds = {
-        kind: [c for c in contestants if c.sheet.kind == kind] for kind in ("qa", "caption", "caption_text", "probes")
+        kind: [c for c in contestants if c.sheet.kind == kind]
+        for kind in ("qa", "caption", "caption_text", "dense", "probes")
     }
     tables = [_table(_told_apart(rivals), metrics) for rivals in kinds.values() if len(rivals) > 1]
     compared = {c.run for rivals in kinds.values() if len(rivals) > 1 for c in rivals}

@@ -11,7 +11,13 @@ from .comparison import Comparison, Table
 from .differences import ClusteredTest, Difference, McNemar
 
 _LISTED = 8
-_UNITS = {"qa": "questions", "probes": "probed questions", "caption": "judged captions", "caption_text": "captions"}
+_UNITS = {
+    "qa": "questions",
+    "probes": "probed questions",
+    "caption": "judged captions",
+    "caption_text": "captions",
+    "dense": "videos",
+}
 _HEADINGS = ["Metric", "A", "B", "A - B", "95%, shots", "p, shots", "Holm", "Better", "Detectable"]
 _HEADINGS += ["95%, movies", "p, movies", "Holm", "Only A:B", "p, McNemar", "Holm"]
 

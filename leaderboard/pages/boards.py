@@ -21,6 +21,7 @@ _COLUMNS = {
     "qa": ("qa_overall", "qa_named", "qa_unid", "qa_mean", "qa_clip"),
     "caption": ("caption_overall", "caption_identity", "caption_hallucination"),
     "caption_text": ("caption_cider", "caption_rouge_l", "caption_label_coverage", "caption_invented_labels"),
+    "dense": ("dense_soda_rouge_l", "dense_recall", "dense_precision", "dense_cider", "dense_rouge_l", "dense_bleu4"),
 }
 
 
@@ -83,6 +84,7 @@ def _board(entries: Sequence[Entry]) -> Board:
         title = f"Captions, judged by {paper.JUDGE} with the authors' prompt"
         captions.append(_ranking(title, "caption", paper.reported_rows("caption_")))
     captions.append(_ranking("Captions, against their references", "caption_text", by_task["caption_text", None]))
+    captions.append(_ranking("Timed captions of long video", "dense", by_task["dense", None]))
     blind = [row.scores["qa_overall"].value for row in questions.rows if row.is_baseline]
     blind += [100 * float(np.mean(sheet.arrays["face_size"] == 0)) for sheet in sheets if sheet.kind == "qa"]
     blind += [100 * paper.UNIDENTIFIED / (paper.NAMED + paper.UNIDENTIFIED)] * has_paper

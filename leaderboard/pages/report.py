@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
+from bac_tasks.dense.windows import WindowResult
 from bac_tasks.errors import BacError
 from bac_tasks.grounding import GroundedShot, Protocol, ground, grounding_named
 from bac_tasks.parallel import map_ahead, usable_cores
@@ -104,6 +105,7 @@ def write_report(
     said: dict[str, dict[str, list[Said]]] = defaultdict(lambda: defaultdict(list))
     for source in sources:
         for result in source.task.results:
+            assert not isinstance(result, WindowResult)
             errors = question_errors(result) if isinstance(result, QuestionResult) else caption_errors(result)
             said[result.shot][getattr(result, "question", "")].append(Said(source, result, errors))
     shots = [shot for shot in dataset.shots.values() if shot.id in said]
@@ -132,7 +134,7 @@ def _sources(runs: Sequence[str | Path], tasks: Sequence[str]) -> list[Source]:
     chosen = chosen_tasks(tasks, (task for run in loaded for task in run.tasks))
     for number, (path, run, name) in enumerate(zip(runs, loaded, names, strict=True), 1):
         model = f"{name} (run {number})" if names.count(name) > 1 else name
-        wanted = {n: task for n, task in run.tasks.items() if task.kind != "probes" and n in chosen}
+        wanted = {n: task for n, task in run.tasks.items() if task.kind not in ("probes", "dense") and n in chosen}
         if not wanted:
             raise BacError(f"{path}: has no results of {' or '.join(tasks) or 'questions or captions'}")
         sources += [Source(model, name, task, set(wanted)) for name, task in sorted(wanted.items())]

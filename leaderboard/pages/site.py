@@ -65,7 +65,7 @@ def reproduction(submission: Submission) -> dict[str, str]:
 
 def _own_settings(sheet: Sheet) -> dict[str, object]:
     given, usual = dict(sheet.protocol), Protocol().model_dump(mode="json")
-    if sheet.kind.startswith("caption"):  # whose limit the record has under both names
+    if sheet.kind.startswith(("caption", "dense")):  # whose limit the record has under both names
         given.pop("answer_tokens", None)
     if "frames" not in sheet.changed:
         given.pop("frames", None)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bac_tasks.dense.scoring import TASK_METRICS
 from bac_tasks.errors import BacError
 from bac_tasks.grounding import GROUNDINGS
 from bac_tasks.scoring import Estimate
@@ -25,10 +26,18 @@ _NEEDED = {
     "caption": ("caption_overall", "caption_identity", "caption_hallucination", "caption_empty"),
     "caption_text": ("caption_label_coverage", "caption_invented_labels"),
     "probes": ("probe_original",),
+    "dense": ("dense_recall", "dense_precision", "dense_soda_rouge_l"),
 }
-_OPTIONAL = {"qa": "qa_confidence|qa_brier", "caption": "", "caption_text": r"caption_\w+", "probes": r"probe_\w+"}
+_OPTIONAL = {
+    "qa": "qa_confidence|qa_brier",
+    "caption": "",
+    "caption_text": r"caption_\w+",
+    "probes": r"probe_\w+",
+    "dense": "|".join(TASK_METRICS),
+}
 _RANGES = {"face_size": (0, 3), "caption_overall": (0, 10), "qa_brier": (0, 2), "probe_gain_from_seeing": (-1, 1)}
 _RANGES |= {"caption_cider": (0, 1000), "caption_rouge_l": (0, 100), "caption_bleu4_per_caption": (0, 100)}
+_RANGES |= dict.fromkeys(TASK_METRICS, (0, 100)) | {"dense_cider": (0, 1000)}
 
 
 class Receipt(Stored):
@@ -110,7 +119,7 @@ def _faults_of_form(sheet: Sheet) -> Iterator[str]:
         kinds = set(map(type, rows))
         is_whole = name in (*PLACE, *QA_LAYOUT, *_BITS)
         allowed = {str} if name == "type" else {int} if is_whole else {int, float}
-        if not kinds <= allowed | ({type(None)} if sheet.kind == "probes" and not is_whole else set()):
+        if not kinds <= allowed | ({type(None)} if sheet.kind in ("probes", "dense") and not is_whole else set()):
             yield f"the column {name} holds a value of the wrong kind"
         if name == "type":
             if len(set(rows)) > 200 or max(len(str(kind)) for kind in set(rows)) > 100:
@@ -129,7 +138,9 @@ def _faults_of_rows(sheet: Sheet) -> Iterator[str]:
     if uses.max() > 1:
         shot, question = divmod(int(places[uses.argmax()]), count + 1)
         yield f"question {question} of shot {shot} is duplicated"
-    whole = {"caption": benchmark.shots, "caption_text": sheet.planned}.get(sheet.kind, benchmark.questions)
+    whole = {"caption": benchmark.shots, "caption_text": sheet.planned, "dense": sheet.planned}.get(
+        sheet.kind, benchmark.questions
+    )
     if count != whole or count != sheet.planned:
         yield f"it has {count} rows, and the benchmark {whole}: some are {'missing' if count < whole else 'extra'}"
     if len(np.unique(shots)) > benchmark.shots or len(np.unique(shots * (count + 1) + movies)) > len(np.unique(shots)):

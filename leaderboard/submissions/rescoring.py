@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bac_tasks import __version__
+from bac_tasks.dense.windows import read_window, score_windows
 from bac_tasks.errors import BacError
 from bac_tasks.grounding import GroundedShot, ground, grounding_named
 from bac_tasks.models import Reply
@@ -31,9 +32,10 @@ def rescore(entry: Entry, record: str | Path, data: str | Path | None = None) ->
     facts = {"backend", "arguments", "loaded", "ignores"}
     if described(run).model_dump(include=facts) != submission.model.model_dump(include=facts):
         raise BacError(f"{entry.path}: gives other weights or model arguments than {record}")
-    dataset = dataset_of(next(iter(run.tasks.values())).dataset, data)
+    splits = {task.dataset.split: task.dataset for task in run.tasks.values()}
+    datasets = {split: dataset_of(about, data) for split, about in splits.items()}
     try:
-        run.tasks = {name: _rescored(task, dataset) for name, task in run.tasks.items()}
+        run.tasks = {name: _rescored(task, datasets[task.dataset.split]) for name, task in run.tasks.items()}
     except BacError as error:
         raise BacError(f"{record}: {error}") from error
     found = {sheet.task: sheet for sheet in sheets_of(run)}
@@ -55,7 +57,7 @@ def _rescored(task: AnyTaskResult, dataset: ShotDataset) -> AnyTaskResult:
 
     def reply(*key: str) -> Reply:
         result = kept(*key)
-        return Reply(result.reply, clipped=result.clipped, probabilities=getattr(result, "probabilities", {}))
+        return Reply(result.reply, **result.model_dump(include={"clipped", "probabilities", "confidence", "match"}))
 
     def scored(view: GroundedShot) -> Iterator[Any]:
         shot = view.shot
@@ -63,6 +65,8 @@ def _rescored(task: AnyTaskResult, dataset: ShotDataset) -> AnyTaskResult:
             yield from (score_question(view, question, reply(shot.id, question.id)) for question in shot.questions)
         elif task.kind == "probes":
             yield from (score_probe(kind, seen, q, reply(shot.id, q.id, kind)) for q, kind, seen in probes_of(view))
+        elif task.kind == "dense":
+            yield read_window(shot, reply(shot.id))
         elif task.kind == "caption":
             caption, judged = read_caption(view, reply(shot.id)), kept(shot.id)
             if not judged.verdict or caption.labelled != judged.labelled:
@@ -78,6 +82,8 @@ def _rescored(task: AnyTaskResult, dataset: ShotDataset) -> AnyTaskResult:
     results = [result for shot in dataset.shots.values() for result in scored(ground(shot, grounding))]
     if task.kind == "caption_text":
         results = with_text_metrics(results, meteor=False)[0]
+    if task.kind == "dense":
+        task = task.model_copy(update={"videos": score_windows(results, meteor=False)[0]})
     about = DatasetInfo.of(dataset).model_copy(update={"name": task.dataset.name})
     return task.model_copy(update={"results": results, "planned": len(results), "dataset": about})
 

@@ -83,7 +83,8 @@ def sheets_of(run: Run) -> list[Sheet]:
     sheets: dict[tuple[str, str], Sheet] = {}
     for name, task in sorted(run.tasks.items()):
         sheet = sheet_of(name, task).sheet
-        sheet.columns.pop("caption_meteor_per_caption", None)  # whoever checks it may have no Java
+        # Whoever checks it may have no Java.
+        sheet.columns = {name: rows for name, rows in sheet.columns.items() if "meteor" not in name}
         sheet.metrics = sheet.recomputed
         sheets.setdefault((sheet.kind, sheet.grounding), sheet)
     return list(sheets.values())

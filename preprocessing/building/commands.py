@@ -70,8 +70,8 @@ def add_build(commands: Commands) -> None:
     parser.add_argument("videos", nargs="+", type=Path, metavar="VIDEO", help=videos)
     add_footage_options(parser, needs_cast=False)
     add_dataset_output(parser)
-    keep = "the shots with a member of the cast (default), those with any face, or all"
-    parser.add_argument("--keep", choices=["cast", "faces", "all"], default="cast", help=keep)
+    keep = "the shots with a member of the cast (default), those with any face (default without one), or all"
+    parser.add_argument("--keep", choices=["cast", "faces", "all"], help=keep)
     parser.add_argument("--test-share", type=float, default=0.25, metavar="SHARE", help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=0, metavar="S", help="picks the test movies (default: %(default)s)")
     parser.add_argument("--every-frame", action="store_true", help="the paper's slow recipe; also writes clip_faces")
@@ -80,7 +80,9 @@ def add_build(commands: Commands) -> None:
 
 
 def _build(options: argparse.Namespace) -> None:
-    arguments = footage_arguments(options, keep=options.keep, every_frame=options.every_frame)
+    if options.keep == "cast" and not options.cast:
+        raise BacError("--keep cast needs --cast")
+    arguments = footage_arguments(options, keep=options.keep or "cast", every_frame=options.every_frame)
     if options.preview and options.preview.resolve().is_relative_to(options.out.resolve()):
         raise BacError(
             f"{options.preview}: is inside the dataset's folder, which holds nothing else. Put it beside it."

@@ -68,6 +68,8 @@ def generate_text(
         raise BacError(f"{dataset}: is not a folder of yours, so it cannot be changed. Pass --out.")
     groups = _groups(sources)
     entries = {entry.shot.id: entry for group in groups.values() for entry in group}
+    if not any(shot.boxed_subjects() for _, shot in entries.values()):
+        raise BacError(f"{dataset}: nobody in it has a name. Use a review's export, or `bac name --accept`.")
     quotas: dict[str, int] = {}
     for group in groups.values():
         quotas |= unidentified_quotas([shot for _, shot in group if shot.boxed_subjects()], unidentified)

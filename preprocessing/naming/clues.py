@@ -41,9 +41,11 @@ def spoken_links(mention: Mention, stage: Stage) -> Iterator[Link]:
     def links(faces: Iterable[Who], weight: float, kind: Evidence = "addressed") -> Iterator[Link]:
         return _links(frozenset(faces), mention.name, kind, mention.time, mention.sentence, weight)
 
-    if mention.use == "self":
+    if mention.use in ("self", "maybe self"):
         turn = stage.at(mention.time)
-        yield from links(turn.faces if turn else (), _SURE - _TITLE, "self-introduced")
+        yield from links(
+            turn.faces if turn else (), _SURE - _TITLE if mention.use == "self" else _WEAK, "self-introduced"
+        )
     elif mention.use == "thanks":
         turn = stage.at(mention.time)
         if turn and mention.start - turn.start <= _REPLY and (previous := stage.before(turn)):

@@ -18,7 +18,7 @@ def add_name(commands: Commands) -> None:
     parser = add_command(commands, "name", "propose names for anonymous faces, from what is said and shown")
     add = parser.add_argument
     add("dataset", metavar="DATASET", help="a folder that `bac build` wrote")
-    add("--accept", action="store_true", help="also write the proposals into the dataset, as unverified names")
+    add("--accept", action="store_true", help="write the proposals into the dataset, as unverified names")
     add_videos_option(parser)
     add("--subtitles", type=Path, metavar="PATH", help="a file, or a folder of them (default: beside each video)")
     add("--confidence", type=float, default=0.7, metavar="P", help="abstain under this (default: %(default)s)")
@@ -34,21 +34,33 @@ def add_name(commands: Commands) -> None:
 
 
 def _name(options: argparse.Namespace) -> None:
+    from bac_tasks.shots.dataset import own_folder
+
     from ..faces.screen_time import Worth
     from ..reviewing.accepting import accept_proposals
     from .name import NamingSettings, propose_names
+    from .proposals import read_proposals
 
     worth, models = Worth(options.most, options.seconds, options.share), (options.speech_model, options.ner_model)
     settings = NamingSettings(worth, options.confidence, *models, options.device, options.workers)
-    proposals = propose_names(options.dataset, videos=options.videos, subtitles=options.subtitles, settings=settings)
+    is_plain = settings == NamingSettings() and not (options.videos or options.subtitles)
+    proposals = read_proposals(own_folder(options.dataset))
+    if not (options.accept and is_plain and proposals.videos):  # else it takes those that were shown last
+        where = {"videos": options.videos, "subtitles": options.subtitles}
+        proposals = propose_names(options.dataset, settings=settings, **where)
     for video in proposals.videos.values():
         print("\n".join("".join(filter(str.isprintable, line)) for line in _described(video)))
     people = [person for video in proposals.videos.values() for person in video.people]
     print(f"Proposed names for {sum(bool(person.name) for person in people)} of {len(people)} people.")
     if options.accept:
-        report_dataset(Path(options.dataset), accept_proposals(options.dataset))
+        manifest, given = accept_proposals(options.dataset)
+        print(f"Names written: {given}. People on whom a reviewer has decided, and shots with text, stay as they are.")
+        report_dataset(Path(options.dataset), manifest)
     else:
-        print(f"Check them with `bac review {options.dataset}`, or take them unchecked with --accept.")
+        print(
+            f"Check them with `bac review {options.dataset}`, "
+            f"or take them unchecked with `bac name {options.dataset} --accept`."
+        )
 
 
 def _described(video: "VideoProposals") -> list[str]:

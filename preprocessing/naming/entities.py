@@ -82,6 +82,6 @@ def is_caseless(text: str) -> bool:
 
 def as_written(name: str) -> str:
     """With the capitals that a name has in prose."""
-    if not (name.isupper() or name.islower()):
+    if not (re.sub(r"\b(?:Ma?c|De|La|Van)", "", name).isupper() or name.islower()):
         return name
     return re.sub(r"\bMc(\w)", lambda letter: f"Mc{letter[1].upper()}", name.title())

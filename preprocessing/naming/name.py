@@ -42,8 +42,10 @@ def propose_names(
 ) -> Proposals:
     """`videos` is a folder; `subtitles` is one, or the file of the only video. The dataset is not changed."""
     settings, folder = settings or NamingSettings(), own_folder(dataset)
-    if not 0.5 < settings.confidence <= 1 or settings.worth.most < 1 or not 0 <= settings.worth.share < 1:
-        raise BacError("the confidence must be over 0.5 and at most 1, the face's share under 1, and --most at least 1")
+    if not 0.5 < settings.confidence <= 1:
+        raise BacError(f"the confidence must be over 0.5 and at most 1, not {settings.confidence:g}")
+    if settings.worth.most < 1:
+        raise BacError(f"--most must be 1 or more, not {settings.worth.most}")
     if not all(map(find_spec, ("rapidocr", "jellyfish"))):
         raise BacError("`bac name` needs more packages. In the clone, run: pip install '.[name]'")
     from .evidence import propose_for_video
@@ -52,6 +54,8 @@ def propose_names(
     sources[0].require_frames()
     manifest = sources[0].manifest
     footage = [video for video in manifest.videos if settings.worth.among(video.people)]
+    if not manifest.build:
+        raise BacError(f"{dataset}: has no anonymous faces, which only `bac build` finds")
     if not footage:
         least = f"over {settings.worth.seconds:g} s and {settings.worth.share:.1%} of the frame"
         raise BacError(f"{dataset}: has no anonymous face that is worth naming: {least}")
@@ -102,5 +106,5 @@ class _Words:
             )
         cues = read_cues(file)
         if cues and cues[0].start > video.delay + video.seconds:
-            raise BacError(f"{file}: starts at {cues[0].start:.0f} s, after {video.file} has ended")
+            raise BacError(f"{file}: starts at {cues[0].start:.0f} s, after {video.file} has ended. Shift its times.")
         return file.name, lambda: cues

@@ -8,7 +8,7 @@ from .entities import as_written
 from .titles import TITLES
 from .transcript import Transcript
 
-Use = Literal["self", "handover", "question", "thanks", "hint", "mention"]
+Use = Literal["self", "maybe self", "handover", "question", "thanks", "hint", "mention"]
 
 _REACH = 200  # characters either side, for text that has no full stops
 _SENTENCE_END = re.compile(
@@ -53,6 +53,7 @@ _RULES: list[tuple[Use, str, str]] = [  # how the sentence must read before the 
         r", (?!who\b|whose\b|the\b|an?\b).*(?:\?|\btell (?:us|me))",
     ),
     ("question", r"\b(?:you|your)\b.*,\s*$", r"\?"),
+    ("maybe self", r"\bthis is\s*$", r"[.,!]|$"),
     ("hint", "", r" (?:reports|explains|has (?:more|the|this))\b"),  # a report often opens on someone else
     ("hint", r"(?:^|,|\b(?:hello|hi|hey|morning|evening|afternoon))\s*$", r"[!?.]|, (?!who\b|an?\b|the\b)"),
 ]

@@ -11,6 +11,8 @@ from ..video.subtitles import Cue
 _NOT_SPEECH = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|[♪♫]")
 _NEW_SPEAKER = re.compile(r"(?:>>+|[-\u2013\u2014])\s*")
 _LABEL = re.compile(r"((?:[^\W\d_a-z][^\s:,!?\d]*)(?: [^\s:,!?\d]+){0,3}?) ?:(?:\s+|$)")
+_BRACKETED_LABEL = re.compile(r"^-? ?[\[(]([A-Z][\w.'-]*(?: [A-Z][\w.'-]*){0,2})[\])]:? +(?=\w)", re.MULTILINE)
+_UNFINISHED = re.compile(r"\b(?:is|am|i'm|to|by|with|from|of|the|our|name|joining|over|welcome)$", re.IGNORECASE)
 _PAUSE = 1.5  # seconds between cues that end a sentence, in text that has no full stops
 
 
@@ -23,12 +25,15 @@ class Labelled(NamedTuple):
 
 
 class Transcript:
-    """A line break in `text` is a change of speaker, or a pause."""
+    """A line break in `text` is a change of speaker, a pause, or all that there is of a full stop."""
 
     def __init__(self, cues: Sequence[Cue]) -> None:
         self.labelled: list[Labelled] = []
         pieces, places, times = [], [0], [0.0]
         speaker, last = None, -_PAUSE
+        has_stops = 10 * sum(cue.text.endswith((".", "?", "!")) for cue in cues) >= len(
+            cues
+        )  # automatic ones lack them
         for start, end, line in _lines(cues):
             marker = _NEW_SPEAKER.match(line)
             line = line[marker.end() :] if marker else line
@@ -38,7 +43,8 @@ class Transcript:
             speaker = label[1] if label else None if is_turn else speaker
             if speaker:
                 self.labelled.append(Labelled(speaker, start, end))
-            pieces.append(("\n" if is_turn else " ") + line)
+            is_break = is_turn or not (has_stops or _UNFINISHED.search("".join(pieces[-1:])))
+            pieces.append(("\n" if is_break else " ") + line)
             places += [places[-1] + 1, places[-1] + len(pieces[-1])]
             times += [start, end]
             last = end
@@ -53,7 +59,8 @@ def _lines(cues: Sequence[Cue]) -> Iterator[Cue]:
     before: list[str] = []
     last = 0.0
     for start, end, text in cues:
-        lines = [line for line in (" ".join(part.split()) for part in _NOT_SPEECH.sub("", text).split("\n")) if line]
+        speech = _NOT_SPEECH.sub("", _BRACKETED_LABEL.sub(r"\1: ", text))
+        lines = [line for line in (" ".join(part.split()) for part in speech.split("\n")) if line]
         fresh = [line for line in lines if line not in before or start - last >= _PAUSE]
         borders = start + (end - start) * np.cumsum([0, *map(len, fresh)]) / max(1, sum(map(len, fresh)))
         yield from map(Cue, borders[:-1].tolist(), borders[1:].tolist(), fresh)

@@ -61,6 +61,8 @@ def export_reviewed(
 
     with DatasetWriter(out, overwrite=overwrite) as writer:
         build = add_rewritten(writer, sources, reviewed)["build"]
+        if len(writer.left_out) == sum(len(source.shots) for source in sources):
+            raise BacError(f"{dataset}: no shot is left to export, as each is rejected or has yet to be accepted")
         changes = {"build": build and _marked(build, ledger), "reviews": [*manifest.reviews, findings.review()]}
         return writer.finish_like(manifest, folder, name=name or out.resolve().name, **changes)
 

@@ -105,6 +105,8 @@ def shot_change(desk: Desk, number: int, action: ShotAction) -> Change:
 def _question(view: GroundedShot, id: str, action: SetQuestion) -> Question:
     if action.answer not in (*view.labels, UNIDENTIFIED) or not action.type:
         raise BacError(f"A question needs a type, and as its answer one of {', '.join([*view.labels, UNIDENTIFIED])}.")
+    if not action.text.strip().endswith("?"):
+        raise BacError("A question ends with a question mark.")
     return Question(id=id, type=action.type, text=_stored_text(view, action.text), answer=action.answer)
 
 

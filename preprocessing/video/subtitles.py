@@ -60,7 +60,10 @@ def _payload(lines: list[str], is_vtt: bool, is_last: bool) -> list[str]:
 
 
 def _plain(lines: list[str]) -> str:
-    bare = (html.unescape(_MARKUP.sub("", _VOICE.sub(r">> \1: ", line))) for line in lines)
+    bare = (
+        html.unescape(_MARKUP.sub("", _VOICE.sub(r">> \1: ", line)))
+        for line in "\n".join(lines).replace("\\N", "\n").split("\n")
+    )
     return "\n".join(
         filter(None, (" ".join(re.sub("[\u200b\u200e\u200f\u202a-\u202e]", "", line).split()) for line in bare))
     )

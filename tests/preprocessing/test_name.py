@@ -103,7 +103,8 @@ def test_accepted_names_are_ordinary_unverified_identities(newsroom, monkeypatch
     shots = shots_of("news")
     assert [shots[f"handover/handover/shot{n}"].boxed_subjects() for n in (0, 1)] == [[], ["Bruno Okafor"]]
     assert not any(subject.verified for shot in shots.values() for subject in shot.subjects)
-    assert main(["name", "news", "--accept", "--confidence", "1"]) == 0
+    assert main(["name", "news", "--confidence", "1"]) == 0 and main(["name", "news", "--accept"]) == 0
+    assert "Names written: 0." in capsys.readouterr().out
     assert not any(shot.subjects for shot in shots_of("news").values())
 
 
@@ -236,6 +237,7 @@ def test_tracks_group_by_face_and_never_within_a_frame(seen):
         ("We'll hear from Ada Marsh later in the programme.", "mention"),
         ("The problem with us voting is nobody trusts Ada Marsh.", "mention"),
         ("Ada Marsh, the senator, says your taxes will rise.", "mention"),
+        ("Hi, this is Ada Marsh.", "maybe self"),
         ("Ada!", "hint"),
         ("Ada Marsh reports.", "hint"),
     ],
@@ -283,6 +285,7 @@ def test_a_couples_surname_is_nobodys():
 
 def test_names_are_told_from_other_text():
     names = {"TOBIAS RENWICK": "Tobias Renwick", "Sen. Mark Rubin": "Mark Rubin", "SEAN O'BRIEN": "Sean O'Brien"}
+    names["JOHN McALLISTER"] = "John McAllister"
     names |= {name: name for name in ("Jean-Luc van der Berg", "María José Núñez", "Mary Ann Roberts", "J. K. Okafor")}
     others = ["STEEL NEWS", "Security officer", "The Graham Norton Show", "JOHN SMITH ARRESTED", "Morgan Stanley"]
     others += ["NARRATOR", "MAN", "Speaker One", "Interviewer"]

@@ -169,6 +169,8 @@ def test_only_what_a_person_accepted_is_verified():
     assert export_reviewed("data", Path("best"), verified_only=True).splits["test"].shots == 1
     with pytest.raises(BacError, match="is the dataset that the edits were made on"):
         export_reviewed("data", Path("data"), overwrite=True)
+    with pytest.raises(BacError, match="is inside the dataset"):
+        export_reviewed("data", Path("data/reviewed"))
 
 
 def test_reviewers_who_differ_verify_nothing_and_the_report_says_so():

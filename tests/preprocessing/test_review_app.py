@@ -77,6 +77,7 @@ def test_name_generate_review_kill_restart_export_and_evaluate(browser, face_wei
             press(page, flagged, "Enter")
         press(page, "a", "a", "u", "r", "2")
         expect(page.locator("nav")).to_contain_text("3 of 4")
+        expect(page.locator("main :focus")).to_have_count(0)
     with launched("news-v2") as url, opened(browser, f"{url}#shots/1") as page:
         expect(page.locator("#caption textarea")).to_have_value("Ada Marsh reads the news.")
         for verdict in ("accepted", "accepted", "rejected: wrong caption", "undecided"):
@@ -104,7 +105,8 @@ def test_name_generate_review_kill_restart_export_and_evaluate(browser, face_wei
 
 def test_no_tab_overwrites_another_no_text_is_lost_and_text_stays_text(browser):
     shots = [
-        make_shot([box(MARKUP)], questions=[(MARKUP, MARKUP)], id=f"m/{MARKUP}/{n}", caption=MARKUP) for n in range(2)
+        make_shot([box(MARKUP)], questions=[(f"{MARKUP}?", MARKUP)], id=f"m/{MARKUP}/{n}", caption=MARKUP)
+        for n in range(2)
     ]
     write_dataset(Path("data"), shots, name=MARKUP)
     failures = ["409", "ERR_CONNECTION_REFUSED"]

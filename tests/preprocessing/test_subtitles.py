@@ -48,6 +48,7 @@ def cues_of(content):
         SRT.replace("1\n", "", 1).replace("\n2\n", "\n"),
         SRT.replace(",500 --> 00:00:03,000", ".5->0:00:03 X1:40 X2:600"),
         SRT.replace("Cléo", '{\\an8}<i><font color="#fff">Cle\u0301o</font></i>'),
+        SRT.replace("Vidal,\n", "Vidal,\\N"),
         "My film\n\n" + "\n\n".join(reversed(SRT.strip().split("\n\n"))),
         VTT,
         VTT.encode("utf-8-sig").replace(b"\n", b"\r\n"),
@@ -95,6 +96,16 @@ def test_a_transcript_has_each_line_once_with_its_time_and_speaker():
     assert transcript.text == "\nGood day to you.\nHello."
     assert [transcript.time(transcript.text.index(word)) for word in ("Good", "to", "Hello")] == [0, 2, 4]
     assert transcript.labelled == [("Ada Marsh", 0, 2), ("Ada Marsh", 2, 4)]
+
+
+def test_speakers_in_brackets_and_captions_without_stops():
+    assert Transcript([Cue(0, 2, "[Ada Marsh] Hello."), Cue(2, 4, "[LAUGHTER]\n(sighs) - No.")]).labelled == [
+        ("Ada Marsh", 0, 2)
+    ]
+    lines = ["that is all", "over to", "tom reed"]
+    assert (
+        Transcript([Cue(at, at + 1, line) for at, line in enumerate(lines)]).text == "\nthat is all\nover to tom reed"
+    )
 
 
 def test_subtitles_are_found_by_their_videos_name():

@@ -53,9 +53,9 @@ function performKey(pressed, command) {
   });
 }
 
-function perform(work) {
+function perform(work, savesTheForm = false) {
   step(() => {
-    if (!unsaved()) return work();
+    if (!unsaved() || savesTheForm) return work();
     unsaved().elements[0].focus();
     throw new Error("This change is not saved yet. Enter saves it, and Esc takes it back.");
   });
@@ -76,7 +76,7 @@ session.draw = () => {
   const buttons = commands().map(([keys, name, work]) => {
     const [first, ...others] = keys.split(" ");
     const shown = first === "1" ? [`1–${others.at(-1)}`] : [first, ...others.filter((other) => other.length === 1)];
-    return el("button", { onclick: () => perform(() => work(first)), tabIndex: -1 }, shown.map(key), name);
+    return el("button", { onclick: () => perform(() => work(first), first === "Enter"), tabIndex: -1 }, shown.map(key), name);
   });
   find("footer").replaceChildren(...buttons);
 };
@@ -94,7 +94,7 @@ function inForm(event, form) {
 }
 
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || find("dialog").open || !session.item) return;
+  if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || find("dialog").open || !session.item) return;
   const form = event.target.closest("main form");
   if (form) return inForm(event, form);
   const pressed = event.key === " " ? "Space" : event.key;

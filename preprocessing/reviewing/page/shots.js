@@ -30,7 +30,7 @@ async function fetchAhead(shot, images) {
 }
 
 function form(id, what, action, ...content) {
-  const node = el("form", { id }, ...content);
+  const node = el("form", { id }, ...content, el("button", { className: "save", tabIndex: -1 }, "Save"));
   node.onsubmit = (event) => {
     event.preventDefault();
     const fields = Object.fromEntries(new FormData(node));
@@ -59,7 +59,7 @@ function questionForm(shot, question, place) {
     key(question.id ? place + 1 : "q"),
     el("textarea", { name: "text", defaultValue: question.text, rows: 1, placeholder, ariaLabel: "question" }),
     select("type", shot.types.map((type) => [type, type]), question.type),
-    select("answer", [...answers, ["UNIDENTIFIED", "UNIDENTIFIED"]], question.answer),
+    select("answer", [...(question.id ? [] : [["", "the answer"]]), ...answers, ["UNIDENTIFIED", "UNIDENTIFIED"]], question.answer),
     flag(shot, question.id),
   );
 }

@@ -1,0 +1,34 @@
+"""Frames and captions as the captioner takes them, in training and in use."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import torch
+
+_MARGIN = 9 / 8  # a crop of 256 is taken from a square of 288
+LONGEST_CAPTION = 128  # tokens
+
+
+class View(NamedTuple):
+    """Where a crop lies, from 0 to 1 each way, and whether it is mirrored."""
+
+    x: float = 0.5
+    y: float = 0.5
+    mirrored: bool = False
+
+    def of(self, rgb: np.ndarray, crop: int) -> np.ndarray:
+        """The frame is first made square, since a square from its middle would lose both ends of a pitch."""
+        side = round(crop * _MARGIN)
+        left, top = round(self.x * (side - crop)), round(self.y * (side - crop))
+        pixels = cv2.resize(rgb, (side, side), interpolation=cv2.INTER_AREA)[top : top + crop, left : left + crop]
+        return pixels[:, ::-1] if self.mirrored else pixels
+
+
+def caption_tokens(captions: Sequence[str], tokenizer: Any, config: Any) -> tuple[torch.Tensor, torch.Tensor]:
+    """Between the start and end tokens and padded with the latter, and each one's length with both."""
+    encoded = tokenizer(list(captions), add_special_tokens=False, split_special_tokens=True)["input_ids"]
+    rows = [torch.tensor([config.start_token, *tokens[:LONGEST_CAPTION], config.end_token]) for tokens in encoded]
+    padded = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=config.end_token)
+    return padded, torch.tensor(list(map(len, rows)))

@@ -1,0 +1,1 @@
+"""Timed captions of long video: choosing them among sliding windows' candidates, and scoring them."""

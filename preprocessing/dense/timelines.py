@@ -1,0 +1,125 @@
+"""Finds long videos, and reads the timed captions that go with them: SoccerNet's, or subtitles."""
+
+import zipfile
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from bac_tasks.errors import BacError
+from bac_tasks.shots import Event
+from bac_tasks.storage import read_text
+
+from ..building.locating import SubtitleFolder
+from ..building.sources import as_name, videos_in
+from ..video.subtitles import read_cues
+from . import soccernet
+
+_LARGEST_MIB = 64
+_SUBTITLES = (".srt", ".vtt")
+CANDIDATES_SUFFIX = ".candidates.json"
+
+Timelines = dict[str, dict[str, list[Event]]]  # by game or video, and then by half; a plain video has only half "1"
+
+
+class LongVideo(NamedTuple):
+    path: Path
+    name: str  # of its game, or its own
+    half: str
+    is_game: bool
+    labels: Path | None
+
+    def events(self) -> list[Event]:
+        if not self.labels:
+            wanted = soccernet.LABELS if self.is_game else f"{self.path.stem}.srt or .vtt"
+            raise BacError(f"{self.path}: has no {wanted} beside it, to say what happens when")
+        return sorted(_read_file(self.labels).get(self.half, []), key=lambda event: event.time)
+
+
+def find_videos(given: Sequence[Path]) -> list[LongVideo]:
+    """In files and folders. A folder with `1_224p.mkv` and its like is a game."""
+    found: dict[tuple[str, str], LongVideo] = {}
+    subtitles = cache(SubtitleFolder)
+    for root in given:
+        if not root.exists():
+            raise BacError(f"{root}: there is no such file or folder")
+        if not (paths := list(videos_in(root)) if root.is_dir() else [root]):
+            raise BacError(f"{root}: holds no video. SoccerNet's come separately from its labels, as 1_224p.mkv.")
+        for path in paths:
+            folder, labels = path.absolute().parent, path.with_name(soccernet.LABELS)
+            half = path.name[0]
+            if half in soccernet.HALVES and path.stem[1:] in ("_224p", "_720p", *[""] * labels.is_file()):
+                smallest = soccernet.half_video(folder, half) if root.is_dir() else None
+                game = as_name(soccernet.game_name(folder))
+                video = LongVideo(smallest or path, game, half, True, labels if labels.is_file() else None)
+            else:
+                video = LongVideo(path, as_name(path.stem), "1", False, subtitles(folder).of(as_name(path.stem)))
+            if not (other := found.setdefault((video.name, video.half), video)).path.samefile(video.path):
+                raise BacError(f"{other.path} and {video.path} would have the same name. Rename one.")
+    return [found[key] for key in sorted(found)]
+
+
+def read_timelines(path: Path, wanted: str) -> Timelines:
+    """From a file, a folder or a zip. Of the JSON files in a game's folder, that named `wanted` comes first."""
+    if not path.exists():
+        raise BacError(f"{path}: there is no such file or folder")
+    if path.is_file() and not zipfile.is_zipfile(path):
+        is_game = path.suffix.lower() not in _SUBTITLES
+        return {as_name(soccernet.game_name(path.absolute().parent) if is_game else path.stem): _read_file(path)}
+    timelines: Timelines = {}
+    for name, origin, halves in _in_folder(path, wanted) if path.is_dir() else _in_zip(path, wanted):
+        if timelines.setdefault(as_name(name), halves) is not halves:
+            raise BacError(f"{origin}: is a second file for {name}")
+    if not timelines:
+        raise BacError(f"{path}: holds no {wanted}, and no subtitles")
+    return timelines
+
+
+def _read_file(path: Path) -> dict[str, list[Event]]:
+    if path.suffix.lower() not in _SUBTITLES:
+        return soccernet.read_game(read_text(path, _LARGEST_MIB), str(path))
+    cues = read_cues(path)
+    return {"1": [Event(time=round((cue.start + cue.end) / 2, 3), text=" ".join(cue.text.split())) for cue in cues]}
+
+
+def _in_folder(folder: Path, wanted: str) -> Iterator[tuple[str, Path, dict[str, list[Event]]]]:
+    files = [path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file()]
+    games = _game_files(files, wanted)
+    for file in games or (file for file in _visible(files) if file.suffix.lower() in _SUBTITLES):
+        path = folder / file
+        yield soccernet.game_name(path.absolute().parent) if games else path.stem, path, _read_file(path)
+
+
+def _in_zip(path: Path, wanted: str) -> Iterator[tuple[str, str, dict[str, list[Event]]]]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            entries = {Path(entry.filename): entry for entry in archive.infolist()}
+            for file in _game_files(list(entries), wanted):
+                origin = f"{path}: {file}"
+                if entries[file].file_size > _LARGEST_MIB << 20:
+                    raise BacError(f"{origin}: is over {_LARGEST_MIB} MiB, the limit for such a file")
+                yield soccernet.game_name(file.parent), origin, soccernet.read_game(archive.read(entries[file]), origin)
+    except (zipfile.BadZipFile, RuntimeError) as error:
+        raise BacError(f"{path}: cannot be read as a zip file: {error}") from error
+
+
+def _game_files(files: Sequence[Path], wanted: str) -> list[Path]:
+    """Predictions also go by other names, such as the official evaluator's default, `results_caption.json`."""
+    named = [file for file in _visible(files) if file.name.casefold() == wanted.casefold()]
+    others = (file for file in _visible(files) if file.match("results*.json") and wanted == soccernet.PREDICTIONS)
+    return named or [file for file in others if not file.name.endswith(CANDIDATES_SUFFIX)]
+
+
+def _visible(files: Sequence[Path]) -> list[Path]:
+    return [file for file in files if not any(part.startswith((".", "__MACOSX")) for part in file.parts)]
+
+
+def paired(labels: Timelines, others: Sequence[str], origin: Path) -> dict[str, str]:
+    """The labels' name for each of `others` that has labels. One file goes with one file, whatever they are called."""
+    if len(labels) == len(others) == 1 and not ("/" in others[0] and "/" in next(iter(labels))):
+        return {others[0]: next(iter(labels))}
+    by_folder = {name.rpartition("/")[2].casefold(): name for name in labels}
+    pairs = {name: by_folder.get(name.rpartition("/")[2].casefold()) for name in others}
+    if not any(pairs.values()):
+        raise BacError(f"{origin}: has nothing for any game or video of the labels, such as {next(iter(labels))}")
+    return {name: name if name in labels else theirs for name, theirs in pairs.items() if theirs}

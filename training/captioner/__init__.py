@@ -1,0 +1,1 @@
+"""Trains the compact captioner on a dataset's captions. `train.train_captioner` is the way in."""

@@ -9,7 +9,7 @@ demo: $(INSTALLED)
 	env -u BAC_DATA -u BAC_PROTOCOL $(BIN)/lmms-eval --model bac --model_args pretrained=$(DEMO_MODEL) --tasks bac_qa
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -24,6 +24,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.comparing
 	$(BIN)/python -m benchmarks.naming
 	$(BIN)/python -m benchmarks.reviewing
+	$(BIN)/python -m benchmarks.dense
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -25,6 +25,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.naming
 	$(BIN)/python -m benchmarks.reviewing
 	$(BIN)/python -m benchmarks.dense
+	$(BIN)/python -m benchmarks.street
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

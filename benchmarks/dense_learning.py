@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from bac_preprocessing.dense.candidates import Candidates, Panel
-from bac_preprocessing.dense.captioning import candidates_file, caption_videos, output_files
+from bac_preprocessing.dense.captioning import caption_videos, output_files
 from bac_preprocessing.dense.importing import import_windows
-from bac_preprocessing.dense.timelines import find_videos
+from bac_preprocessing.dense.timelines import candidates_file, find_videos
 from bac_preprocessing.dense.tuning import tune
 from bac_tasks.captioner.running import CaptionerModel
 from bac_tasks.dense.selection import Selection, select
@@ -44,8 +44,8 @@ def caption(folder, label, names, dtype):
     models = {name: CaptionerModel(ModelSettings(pretrained=str(folder / name), dtype=dtype)) for name in names}
     for split in ("validation", "test"):
         videos = find_videos([folder / split])
-        files = output_files(videos, folder / f"{label}-{split}", None, overwrite=True)
-        caption_videos(videos, files, Panel(models, list(models.values())))
+        files = output_files(videos, folder / f"{label}-{split}")
+        caption_videos(videos, files, Panel(models, list(models.values())), overwrite=True)
     stored = [(read_versioned(candidates_file(files[v.name]), Candidates).halves["1"], v.events()) for v in videos]
     return stored, tune(folder / "validation", folder / f"{label}-validation").settings
 

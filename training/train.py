@@ -102,7 +102,10 @@ class Session:
                 raise BacError(f"{self.dataset}: no shot is left for validation")
             trainer = self._fit(recipe, curriculum, checkpoints, out.name, is_one_of_many or recipe.epochs > 1)
             view = ground(curriculum.training[0], grounding_named(recipe.grounding_ids[0]), self.shown)
-            templates = {"caption_template": recipe.targets != "questions", "qa_template": recipe.targets != "captions"}
+            templates = {
+                view.caption_template: recipe.targets != "questions",
+                "qa_template": recipe.targets != "captions",
+            }
             record = AdapterRecord(
                 key=key,
                 base=self.base,

@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 import torch
+from transformers import AutoImageProcessor, AutoModel
+
+from ..errors import BacError, first_line
 
 _MARGIN = 9 / 8  # a crop of 256 is taken from a square of 288
-LONGEST_CAPTION = 128  # tokens
+LONGEST_CAPTION = 384  # tokens
 
 
 class View(NamedTuple):
@@ -24,6 +27,15 @@ class View(NamedTuple):
         left, top = round(self.x * (side - crop)), round(self.y * (side - crop))
         pixels = cv2.resize(rgb, (side, side), interpolation=cv2.INTER_AREA)[top : top + crop, left : left + crop]
         return pixels[:, ::-1] if self.mirrored else pixels
+
+
+def load_encoder(name: str) -> tuple[Any, Any]:
+    """An image model, or the image half of one such as CLIP, with its processor."""
+    try:
+        model = AutoModel.from_pretrained(name, dtype=torch.float32)
+        return getattr(model, "vision_model", model), AutoImageProcessor.from_pretrained(name)
+    except Exception as error:  # transformers passes on the errors of every library under it
+        raise BacError(f"{name}: cannot be loaded as an image model: {first_line(error)}") from error
 
 
 def caption_tokens(captions: Sequence[str], tokenizer: Any, config: Any) -> tuple[torch.Tensor, torch.Tensor]:

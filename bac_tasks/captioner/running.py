@@ -13,7 +13,7 @@ from transformers import AutoTokenizer
 from transformers.utils import logging
 
 from ..errors import BacError, first_line
-from ..grounding import Picture
+from ..grounding import Decoding, Picture
 from ..models.devices import attention_kernels, choose_device, choose_dtype, use_onednn
 from ..models.interface import Item, Reply, Request
 from ..models.settings import ModelSettings
@@ -57,7 +57,7 @@ class CaptionerModel:
             raise BacError(f"{settings.pretrained}: cannot be loaded as a captioner: {first_line(error)}") from error
         if missing := sorted(report["missing_keys"]):
             raise BacError(f"{settings.pretrained}: lacks {len(missing)} weights, such as {missing[0]}")
-        use_onednn(self.model.to(device).eval())
+        use_onednn(self.model.to(device, dtype).eval())
         self.config, self.trained = self.model.config, captioner_record(found.source)
         self.facts: dict[str, Any] = {
             "family": self.config.model_type,
@@ -99,7 +99,7 @@ class CaptionerModel:
                     f"this captioner takes from 1 to {self.config.frames} frames, not {len(request.pictures)}"
                 )
             else:
-                batches[len(request.pictures), request.decoding.answer_tokens, bool(request.choices)].append(request)
+                batches[len(request.pictures), request.decoding.max_new_tokens, bool(request.choices)].append(request)
         for (_, budget, has_choices), batch in batches.items():
             with attention_kernels(self.model.decoder):
                 summary = self.model.summarize(self.features([request.pictures for request in batch]))
@@ -136,8 +136,8 @@ class CaptionerModel:
         is_open = torch.ones(len(summary), dtype=torch.bool, device=summary.device)
         totals, lengths, cache = summary.new_zeros(len(summary), dtype=torch.float32), is_open * 0, None
         while is_open.any() and tokens.shape[1] <= min(budget, LONGEST_CAPTION):
-            step = self.model.decoder(tokens[:, -1:], encoder_hidden_states=summary, cache=cache, use_cache=True)
-            cache, (best, token) = step.past_key_values, step.logits[:, -1].float().log_softmax(-1).max(-1)
+            logits, cache = self._next_logits(summary, tokens, cache)
+            best, token = logits.float().log_softmax(-1).max(-1)
             totals, lengths = totals + best * is_open, lengths + is_open
             tokens = torch.cat([tokens, token.where(is_open, self.config.end_token)[:, None]], 1)
             is_open = is_open & (token != self.config.end_token)
@@ -148,6 +148,26 @@ class CaptionerModel:
             texts, is_open.tolist(), (totals / lengths).exp().tolist(), self._matches(summary, texts), strict=True
         )
         return [Reply(text, clipped=clipped, confidence=sure, match=match) for text, clipped, sure, match in about]
+
+    def _next_logits(self, summary: torch.Tensor, tokens: torch.Tensor, cache: Any) -> tuple[torch.Tensor, Any]:
+        last, mask = tokens[:, -1:], self.config.mask_token
+        given = last if mask is None else torch.cat([last, torch.full_like(last, mask)], 1)
+        step = self.model.decoder(given, encoder_hidden_states=summary, cache=cache, use_cache=True)
+        if mask is not None:  # the token that was chosen takes the mask's place
+            step.past_key_values.crop(-1)
+        return step.logits[:, -1], step.past_key_values
+
+    def embed_each(self, clips: Iterable[tuple[Picture, ...]]) -> Iterator[np.ndarray]:
+        """The mean of the decoder's states over the caption that it writes, which holds what it saw happen."""
+        clips = iter(clips)
+        while chunk := list(islice(clips, _ITEMS_AT_ONCE)):
+            replies = self.ask_each(chunk, lambda pictures: [Request(pictures, "", Decoding())])
+            for pictures, (reply,) in zip(chunk, replies, strict=True):
+                tokens, lengths = caption_tokens([reply.text], self._tokenizer, self.config)
+                with torch.inference_mode():
+                    summary = self.model.summarize(self.features([pictures]))
+                    states, _ = self.model.read(summary, tokens.to(summary.device), lengths)
+                yield states[0].float().mean(0).cpu().numpy()
 
     def _fits(self, summary: torch.Tensor, batch: Sequence[Request]) -> list[Reply]:
         owners = [place for place, request in enumerate(batch) for _ in request.choices]

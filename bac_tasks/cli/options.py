@@ -9,7 +9,10 @@ if TYPE_CHECKING:
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
-_GROUPS = {"dense": "timed captions for long video: import, train, caption, tune and score"}
+_GROUPS = {
+    "dense": "timed captions for long video: import, train, caption, tune and score",
+    "street": "captions and questions from LiDAR tracks: build, show, find and vbm",
+}
 
 
 def add_command(commands: Commands, name: str, summary: str) -> argparse.ArgumentParser:

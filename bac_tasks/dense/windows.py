@@ -16,7 +16,10 @@ from ..shots import Event, Shot
 from .scoring import TASK_METRICS, score_video
 from .selection import Candidate, Selection, select
 
-_NOTHING = re.compile(r"\W*(?:nothing(?: happens| happened| of note)?|none)?\W*", re.IGNORECASE)
+_NOTHING = re.compile(
+    r"\bNOTHING\b|(?i:^\W*(?:nothing(?: of note| notable| noteworthy| much)?(?: happens| happened| is happening)?"
+    r"(?: here| in (?:the|these) \w+)?|none)?\s*(?:[.!]\s|\W*$))"
+)
 
 
 class WindowResult(BaseModel, frozen=True):
@@ -46,7 +49,7 @@ class VideoResult(BaseModel, frozen=True):
 def window_caption(reply: str) -> str:
     """On one line, and empty if the model says that nothing happens."""
     text = " ".join(caption_in(reply).split())
-    return "" if _NOTHING.fullmatch(text) else text
+    return "" if _NOTHING.search(text) else text
 
 
 def candidate_of(source: str, step: int, time: float, reply: Reply) -> Candidate:

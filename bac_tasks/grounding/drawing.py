@@ -20,8 +20,12 @@ COLOURS = (
     (128, 0, 255),
     (255, 128, 0),
 )
-_BOX_HEIGHT_AT_SCALE_1 = {"face": 190, "person": 650}
+_BOX_HEIGHT_AT_SCALE_1 = {"face": 190, "person": 650, "mask": 190}
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
+
+
+def colour_of(number: int) -> tuple[int, int, int]:
+    return COLOURS[(number - 1) % len(COLOURS)]
 
 
 class Mark(NamedTuple):
@@ -35,7 +39,7 @@ class Mark(NamedTuple):
 
     @property
     def colour(self) -> tuple[int, int, int]:
-        return COLOURS[(self.number - 1) % len(COLOURS)]
+        return colour_of(self.number)
 
 
 def draw_marks(pixels: np.ndarray, marks: Sequence[Mark]) -> None:
@@ -43,7 +47,7 @@ def draw_marks(pixels: np.ndarray, marks: Sequence[Mark]) -> None:
     if not cv2.__version__.startswith("4."):  # any other opencv-* package overwrites the one that we require
         raise BacError(f"OpenCV {cv2.__version__} lacks the protocol's font. Install opencv-python-headless<5.")
     height, width = pixels.shape[:2]
-    for mark in marks:
+    for mark in (mark for mark in marks if mark.region != "mask"):
         x1, y1, x2, y2 = map(int, mark.box.clipped(width - 1, height - 1))
         cv2.rectangle(pixels, (x1, y1), (x2, y2), mark.colour, max(2, width // 500))
     taken: list[Rect] = []
@@ -56,6 +60,18 @@ def draw_marks(pixels: np.ndarray, marks: Sequence[Mark]) -> None:
         x1, y1, x2, y2 = map(int, tag)
         cv2.rectangle(pixels, (x1, y1), (x2 - 1, y2 - 1), mark.colour, cv2.FILLED)
         cv2.putText(pixels, mark.label, (x1 + margin, y2 - margin), _FONT, scale, (255, 255, 255), stroke, cv2.LINE_AA)
+
+
+def mask_of(outline: Sequence[int], shape: Sequence[int]) -> np.ndarray:
+    """1 inside the outline, in an image of that height and width."""
+    mask = np.zeros(shape[:2], np.uint8)
+    return cv2.fillConvexPoly(mask, np.array(outline, np.int32).reshape(-1, 2), (1,)) if len(outline) > 1 else mask
+
+
+def fill_mask(pixels: np.ndarray, outline: Sequence[int], colour: Sequence[int]) -> None:
+    """Half transparent, so that the object still shows."""
+    inside = mask_of(outline, pixels.shape).view(bool)
+    pixels[inside] = pixels[inside] // 2 + np.array(colour, np.uint8) // 2
 
 
 def place_tag(box: Rect, size: tuple[int, int], frame: tuple[int, int], taken: Sequence[Rect]) -> Rect:

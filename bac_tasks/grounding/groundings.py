@@ -1,10 +1,10 @@
-"""The five ways to tell a model who is who."""
+"""The ways to tell a model who is who."""
 
 from typing import Literal, NamedTuple
 
 from ..errors import BacError
 
-Region = Literal["face", "person"]
+Region = Literal["face", "person", "mask"]
 
 
 class Grounding(NamedTuple):
@@ -13,7 +13,7 @@ class Grounding(NamedTuple):
     written: Region | None  # given as coordinates in the text
 
 
-GROUNDINGS = {
+GROUNDINGS = {  # the paper's
     grounding.id: grounding
     for grounding in (
         Grounding("ftc", None, "face"),
@@ -23,10 +23,11 @@ GROUNDINGS = {
         Grounding("pvb_ptc", "person", "person"),
     )
 }
+ALL_GROUNDINGS = GROUNDINGS | {"mask": Grounding("mask", "mask", None), "none": Grounding("none", None, None)}
 DEFAULT_GROUNDING = GROUNDINGS["fvb_ftc"]
 
 
 def grounding_named(name: str) -> Grounding:
-    if name.lower() not in GROUNDINGS:
-        raise BacError(f"there is no grounding {name!r}. Choose from {', '.join(GROUNDINGS)}.")
-    return GROUNDINGS[name.lower()]
+    if name.lower() not in ALL_GROUNDINGS:
+        raise BacError(f"there is no grounding {name!r}. Choose from {', '.join(ALL_GROUNDINGS)}.")
+    return ALL_GROUNDINGS[name.lower()]

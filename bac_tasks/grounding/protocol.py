@@ -9,7 +9,15 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from ..errors import BacError, invalid_fields
-from .prompts import CAPTION_TEMPLATE, DENSE_TEMPLATE, PLACEHOLDER, PLACEHOLDERS, QA_TEMPLATE, QUESTION_PLACEHOLDERS
+from .prompts import (
+    CAPTION_TEMPLATE,
+    DENSE_TEMPLATE,
+    PLACEHOLDER,
+    PLACEHOLDERS,
+    QA_TEMPLATE,
+    QUESTION_PLACEHOLDERS,
+    STREET_TEMPLATE,
+)
 
 _LARGEST_FILE = 1 << 20
 
@@ -44,6 +52,7 @@ class Protocol(Decoding):
     qa_template: str = QA_TEMPLATE
     caption_template: str = CAPTION_TEMPLATE
     dense_template: str = DENSE_TEMPLATE
+    street_template: str = STREET_TEMPLATE
     caption_tokens: int = Field(default=64, ge=1)  # for captions, what `answer_tokens` is for answers
     frames: int | None = Field(default=None, ge=1)  # None shows all that a shot holds
     min_pixels: int = Field(default=131_072, ge=1)
@@ -68,7 +77,7 @@ class Protocol(Decoding):
             raise ValueError(f"min_pixels ({self.min_pixels}) is above max_pixels ({self.max_pixels})")
         return self
 
-    @field_validator("qa_template", "caption_template", "dense_template")
+    @field_validator("qa_template", "caption_template", "dense_template", "street_template")
     @classmethod
     def _has_the_right_placeholders(cls, template: str, info: ValidationInfo) -> str:
         used = PLACEHOLDER.findall(template)

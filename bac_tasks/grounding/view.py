@@ -5,20 +5,23 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import NamedTuple, Self
 
+import numpy as np
 from PIL import Image
 
 from ..errors import BacError
-from ..shots import UNIDENTIFIED, Question, Shot
+from ..shots import STREET, UNIDENTIFIED, Frame, Question, Shot
 from ..shots.jpeg import decode_frame
 from ..shots.names import Mention, Names
 from ..storage import digest, digest_bytes
-from .drawing import Mark, draw_marks
+from .drawing import Mark, colour_of, draw_marks, fill_mask
 from .geometry import Rect, coordinates, fitted_size, person_box, spread
 from .groundings import DEFAULT_GROUNDING, Grounding, Region
-from .prompts import describe, fill
+from .prompts import describe, fill, for_street
 from .protocol import Protocol
 
 LABEL = re.compile(r"(?<![a-z0-9])p(\d+)(?![a-z0-9])", re.IGNORECASE)
+
+_UNLABELLED = (255, 255, 255)
 
 
 class Picture(NamedTuple):
@@ -45,6 +48,8 @@ class GroundedShot:
         blind: bool = False,
     ) -> None:
         self.shot, self.grounding, self.protocol, self._blind = shot, grounding, protocol, blind
+        self.is_street = shot.collection == STREET
+        self.caption_template = "street_template" if self.is_street else "caption_template"  # the protocol's setting
         # Labels come from all the stored frames, so that showing fewer changes no gold answer.
         names = shot.boxed_subjects() if labelled is None else labelled
         self._numbers = {name: number for number, name in enumerate(names, 1)}
@@ -61,7 +66,7 @@ class GroundedShot:
         return GroundedShot(self.shot, self.grounding, self.protocol, list(self.labels), blind=True)
 
     def caption_prompt(self) -> str:
-        return self.filled(self.protocol.caption_template)
+        return self.filled(getattr(self.protocol, self.caption_template))
 
     def prompt(self, question: Question) -> str:
         text = self.with_labels(question.text)
@@ -72,16 +77,19 @@ class GroundedShot:
         if self.grounding.written and "{input_boxes_string}" not in template:
             raise BacError(f"the protocol's template lacks {{input_boxes_string}}, which {self.grounding.id} needs")
         values = {
-            "grounding": describe(self.grounding),
+            "grounding": describe(self.grounding, self.is_street),
             "input_boxes_string": self._coordinate_text,
             "labels": ", ".join(self.labels.values()) or "there are none",
             "options": ", ".join(self.options),
         }
-        return fill(template, values | more)
+        return fill(self._worded(template), values | more)
 
     def template_digest(self, template: str) -> str:
         """Covers the words that are the same for every shot."""
-        return digest(fill(template, {"grounding": describe(self.grounding)}))
+        return digest(fill(self._worded(template), {"grounding": describe(self.grounding, self.is_street)}))
+
+    def _worded(self, template: str) -> str:
+        return for_street(template) if self.is_street else template
 
     @property
     def look(self) -> Hashable:
@@ -129,9 +137,18 @@ class GroundedShot:
                 pixels = decode_frame(images[position], shot.width, shot.height)
             except BacError as error:
                 raise BacError(f"shot {shot.id}, frame {shot.frames[position].index}: {error}") from error
+            if self.grounding.drawn == "mask":
+                self._tint(pixels, shot.frames[position])
             draw_marks(pixels, marks)
             pictures.append(Picture.of(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC)))
         return tuple(pictures)
+
+    def _tint(self, pixels: np.ndarray, frame: Frame) -> None:
+        for box in frame.boxes:
+            if box.outline is None:
+                raise BacError(f"shot {self.shot.id}: has no masks, which only `bac street build` makes")
+            number = self._numbers.get(box.subject or "")
+            fill_mask(pixels, box.outline, colour_of(number) if number else _UNLABELLED)
 
     def _marks(self, region: Region | None) -> list[list[Mark]]:
         """For each frame shown, its labelled boxes in label order."""

@@ -7,6 +7,8 @@ from ..runs import CaptionTaskResult
 from ..scoring.captions import CaptionResult, judged_metrics, read_caption, with_text_metrics
 from .task import Ask, BacTask
 
+_STREET_LENGTH = 6
+
 
 class CaptionTask(BacTask):
     """Its result is unjudged: the judge comes after the run's model has gone."""
@@ -14,10 +16,14 @@ class CaptionTask(BacTask):
     needs, logged_as, template, is_judged = "shots", "caption_overall", "caption_template", True
 
     def asks_about(self, view: GroundedShot) -> Iterable[Ask]:
+        self.template = view.caption_template
         return [Ask(view, view.caption_prompt(), view.with_labels(view.shot.caption or ""))]
 
     def default_decoding(self) -> Decoding:
-        return self.protocol.caption_decoding
+        decoding = self.protocol.caption_decoding
+        if self.asks[0].view.is_street:  # a sentence for each state of each road user
+            return decoding.model_copy(update={"answer_tokens": _STREET_LENGTH * decoding.answer_tokens})
+        return decoding
 
     def score(self, number: int) -> CaptionResult:
         return read_caption(self.asks[number].view, self.replies[number])
@@ -39,3 +45,10 @@ class CaptionTextTask(CaptionTask):
     def result(self) -> CaptionTaskResult:
         results, metrics = with_text_metrics(self.scores())
         return CaptionTaskResult(kind="caption_text", **self.about(), metrics=metrics, results=results)
+
+
+class StreetTask(CaptionTextTask):
+    needs, logged_as = "street scenes, which `bac street build` makes", "caption_tags"
+
+    def asks_about(self, view: GroundedShot) -> Iterable[Ask]:
+        return super().asks_about(view) if view.is_street else []

@@ -18,6 +18,7 @@ _TABLES = {
     ),
     "caption": ("Captions", "caption_", ["overall", "identity", "hallucination", "empty"]),
     "caption_text": ("Captions", "caption_", ["label_coverage", "invented_labels", "bleu4", "rouge_l", "cider"]),
+    "street": ("Clips", "caption_", ["tags", "bleu4", "cider", "spice"]),
     "dense": ("Windows", "dense_", ["recall", "precision", "bleu4", "meteor", "rouge_l", "cider", "soda_meteor"]),
 }
 
@@ -56,7 +57,7 @@ def summarize(run: Run, path: Path) -> str:
             [row_name(task, result), str(len(result.results) - result.failed)]
             + [_cell(result.metrics.get(start + metric)) for metric in metrics]
             for task, result in sorted(run.tasks.items())
-            if result.kind == kind
+            if ("street" if "caption_tags" in result.metrics else result.kind) == kind
         ]
         headings = [heading(start + metric) for metric in metrics]
         lines += [table(["Task (dataset)", unit, *headings], rows), ""] if rows else []

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..captioner.record import CaptionerRecord
+from ..grounding import grounding_named
 from ..models.adapter_record import AdapterRecord
 from .record import TaskResult
 
@@ -12,7 +13,8 @@ def training_marks(trained: AdapterRecord | CaptionerRecord, loaded: dict[str, A
     if seen := {each.movie for each in result.results} & set(trained.data.movies):
         marks.append(f"TRAINED ON {len(seen)} of its movies")
     if isinstance(trained, CaptionerRecord):  # which reads no prompt, and scales its own frames
-        return marks
+        taught, shown = (grounding_named(name).drawn for name in (trained.settings["grounding"], result.grounding))
+        return marks + ["trained under another grounding"] * (taught != shown and result.kind != "dense")
     if loaded.get("adapter") and loaded["weights"] != trained.base_weights:
         marks.append("trained on other base weights")
     differs = {name for name, value in result.protocol.items() if trained.protocol.get(name, value) != value}

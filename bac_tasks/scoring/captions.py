@@ -10,10 +10,12 @@ from ..grounding import GroundedShot
 from ..grounding.view import LABEL
 from ..models.interface import Reply
 from ..reasoning import without_thoughts
+from ..street.sentences import tag_accuracy
 from .json_reply import json_object_in
-from .overlap import text_overlap
+from .overlap import Overlap, text_overlap
 from .scales import column_means
-from .statistics import Estimate, estimates, named_partial
+from .spice import spice_scores
+from .statistics import Estimate, estimates, mean, named_partial
 from .tokens import tokenize
 
 LONGEST_CAPTION = 64  # Treebank tokens, which are the same for every model
@@ -62,6 +64,7 @@ class CaptionResult(BaseModel, frozen=True):
     failure: str | None = None  # of the request or, if that was answered, of the verdict
     clipped: bool = False
     reference: str | None = None  # with labels for names; only where text is compared
+    is_street: bool = False
     overlap: dict[str, float] = {}
     verdict: Verdict | None = None
     unreadable_verdict: str = ""  # what the judge said instead
@@ -96,6 +99,7 @@ def read_caption(view: GroundedShot, reply: Reply) -> CaptionResult:
         answered=not reply.failure,
         failure=reply.failure,
         clipped=reply.clipped,
+        is_street=view.is_street,
     )
 
 
@@ -114,6 +118,8 @@ def text_columns(scored: Sequence[CaptionResult]) -> dict[str, np.ndarray]:
         "caption_one_sentence": [is_one_sentence(result.labelled) for result in scored],
         "caption_within_length": short,
     }
+    if scored and all(result.is_street for result in scored):  # whose captions have no labels, and many sentences
+        shares = {"caption_tags": [tag_accuracy(result.labelled, result.reference or "") for result in scored]}
     return {name: np.array(values, float) for name, values in shares.items()}
 
 
@@ -124,7 +130,10 @@ def with_text_metrics(
     scored = [result for result in results if not result.failure]
     shots = [result.shot for result in scored]
     metrics = estimates(column_means(text_columns(scored)), shots)
-    overlaps = text_overlap([r.labelled for r in scored], [r.reference or "" for r in scored], meteor=meteor)
+    texts, references = [r.labelled for r in scored], [r.reference or "" for r in scored]
+    overlaps = text_overlap(texts, references, meteor=meteor)
+    if meteor and all(result.is_street for result in scored) and (spice := spice_scores(texts, references)):
+        overlaps["spice"] = Overlap(mean(spice, shots), spice)
     metrics |= {f"caption_{name}": overlap.corpus for name, overlap in overlaps.items()}
     own = {shot: {name: overlap.each[at] for name, overlap in overlaps.items()} for at, shot in enumerate(shots)}
     updated = [result.model_copy(update={"overlap": own.get(result.shot, {})}) for result in results]

@@ -4,11 +4,11 @@ import re
 
 from .statistics import Columns, Measure
 
-_NO_PERCENTAGE = re.compile(r"caption_(overall|bleu4|rouge_l|cider|meteor)\w*|dense_\w+|qa_brier")
+_NO_PERCENTAGE = re.compile(r"caption_(overall|bleu4|rouge_l|cider|meteor|spice)\w*|dense_\w+|qa_brier")
 _LOWER_IS_BETTER = re.compile(r"(?!qa_type_).*(empty|invalid|invented|hallucination|over_assignment|calibration|brier)")
 _NO_DIRECTION = re.compile(r"(?!qa_type_).*(spearman|skipped|confidence|blind)")
 _HEADINGS = {"Unid": "UNID", "Bleu4": "BLEU-4", "Rouge l": "ROUGE-L", "Cider": "CIDEr", "Meteor": "METEOR"}
-_HEADINGS |= {"Soda meteor": "SODA (METEOR)", "Soda rouge l": "SODA (ROUGE-L)"}
+_HEADINGS |= {"Spice": "SPICE", "Soda meteor": "SODA (METEOR)", "Soda rouge l": "SODA (ROUGE-L)"}
 
 
 def column_means(columns: Columns) -> dict[str, Measure]:

@@ -2,11 +2,12 @@
 
 from .dataset import ShotDataset, open_dataset
 from .manifest import Build, Footage, LeftOut, Manifest, Person, Provenance
-from .record import QUESTION_TYPES, UNIDENTIFIED, Box, Event, Frame, Labelling, Question, Shot, Subject
+from .record import QUESTION_TYPES, STREET, UNIDENTIFIED, Box, Event, Frame, Labelling, Question, Shot, Subject
 from .writer import DatasetWriter
 
 __all__ = [
     "QUESTION_TYPES",
+    "STREET",
     "UNIDENTIFIED",
     "Box",
     "Build",

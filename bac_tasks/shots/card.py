@@ -15,7 +15,7 @@ _COLUMNS = """\
 | `start`, `end`, `fps`, `width`, `height` | its time in the clip, in seconds, and its frame size |
 | `collection`, `video`, `video_frames` | the clip, as the source names it |
 | `subjects` | the named people or objects: `name`, `role`, `kind`, and whether a reviewer `verified` the name |
-| `frames` | for each image: `index`, `time` and `boxes` (`subject`, `x1`, `y1`, `x2`, `y2` in pixels, `track`, `score`, `person`) |
+| `frames` | for each image: `index`, `time` and `boxes` (`subject`, `x1`, `y1`, `x2`, `y2` in pixels, `track`, `score`, `person`, a mask's `outline`) |
 | `caption`, `questions` | the reference text; a question has `id`, `type`, `text` and `answer` |
 | `events` | for a window of long video: the `time` and `text` of the events that it stands for |
 | `labelling` | for model-labelled text: the `model`, its `coherence` and `challenge` ratings, and the `faults` in what was dropped |

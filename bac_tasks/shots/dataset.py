@@ -158,5 +158,6 @@ def _benchmark_digest(shot: Shot) -> str:
         for frame, boxes in zip(shot.frames, shot.subject_boxes(), strict=True)
     ]
     questions = [[question.id, question.type, question.text, question.answer] for question in shot.questions]
+    masks = [box.outline for frame in shot.frames for box in frame.boxes if box.outline]
     events = [[event.time, event.text] for event in shot.events]
-    return digest([shot.id, shot.movie, shot.width, shot.height, frames, questions, shot.caption, *events])
+    return digest([shot.id, shot.movie, shot.width, shot.height, frames, questions, shot.caption, *events, *masks])

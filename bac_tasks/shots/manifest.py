@@ -4,8 +4,6 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from .splits import sliding_split
-
 MANIFEST_FILE = "bac.json"
 
 
@@ -106,6 +104,7 @@ class Manifest(BaseModel):
     has_frames: bool = True
     license: str | None = None  # as the Hub names it
     build: Build | None = None
+    one_film: bool = False  # for windows and street scenes: one video or drive is in both the train and test splits
     reviews: list[Review] = []  # the earliest first
 
     @property
@@ -113,8 +112,7 @@ class Manifest(BaseModel):
         """ "scene" if training and test shots are meant to share their one film."""
         if self.build:
             return self.build.split_by
-        sliding, train = self.splits.get(sliding_split("test")), self.splits.get("train")
-        return "scene" if sliding and train and len({*sliding.movies, *train.movies}) == 1 else None
+        return "scene" if self.one_film else None
 
     @property
     def videos(self) -> list[Footage]:

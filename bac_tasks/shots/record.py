@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 UNIDENTIFIED = "UNIDENTIFIED"
+STREET = "street"  # the collection of clips whose subjects are road users
 QUESTION_TYPES = ("appearance", "action", "interaction", "position", "object", "posture")
 
 
@@ -34,6 +35,7 @@ class Box(_Record):
     track: int | None = None
     score: float | None = None
     person: int | None = None  # the same in all of a clip's shots, for a face that is not of the cast
+    outline: tuple[int, ...] | None = None  # its mask, as a convex polygon: x, y, x, y and so on
 
     @model_validator(mode="after")
     def _has_area(self) -> Self:

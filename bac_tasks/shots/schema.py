@@ -7,7 +7,7 @@ import pyarrow as pa
 
 _SUBJECT = {"name": "string", "role": "string", "kind": "string", "verified": "bool"}
 _CORNERS = dict.fromkeys(("x1", "y1", "x2", "y2"), "float64")
-_BOX = {"subject": "string", **_CORNERS, "track": "int64", "score": "float64", "person": "int64"}
+_BOX = {"subject": "string", **_CORNERS, "track": "int64", "score": "float64", "person": "int64", "outline": ["int32"]}
 _QUESTION = dict.fromkeys(("id", "type", "text", "answer"), "string")
 _SHOT = {
     **dict.fromkeys(("id", "movie", "clip"), "string"),

@@ -107,7 +107,9 @@ class DatasetWriter:
         """Finish a dataset that is derived from the one in `folder`, whose origin and restrictions it keeps."""
         copy_face_files(source, folder, self.folder)
         self.left_out[:0] = source.left_out
-        kept = {field: getattr(source, field) for field in ("name", "provenance", "license", "build", "reviews")}
+        kept = {
+            field: getattr(source, field) for field in ("name", "provenance", "license", "build", "one_film", "reviews")
+        }
         return self.finish(**kept | changes)
 
 

@@ -20,7 +20,13 @@ from .rows import Row, row_of
 _COLUMNS = {
     "qa": ("qa_overall", "qa_named", "qa_unid", "qa_mean", "qa_clip"),
     "caption": ("caption_overall", "caption_identity", "caption_hallucination"),
-    "caption_text": ("caption_cider", "caption_rouge_l", "caption_label_coverage", "caption_invented_labels"),
+    "caption_text": (
+        "caption_cider",
+        "caption_rouge_l",
+        "caption_tags",
+        "caption_label_coverage",
+        "caption_invented_labels",
+    ),
     "dense": ("dense_soda_rouge_l", "dense_recall", "dense_precision", "dense_cider", "dense_rouge_l", "dense_bleu4"),
 }
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from bac_tasks.dense.scoring import TASK_METRICS
 from bac_tasks.errors import BacError
-from bac_tasks.grounding import GROUNDINGS
+from bac_tasks.grounding import ALL_GROUNDINGS
 from bac_tasks.scoring import Estimate
 from bac_tasks.storage import read_versioned
 
@@ -24,7 +24,7 @@ _BITS = ("right", "invalid", "caption_identity", "caption_hallucination", "capti
 _NEEDED = {
     "qa": (*QA_LAYOUT, "right", "invalid"),
     "caption": ("caption_overall", "caption_identity", "caption_hallucination", "caption_empty"),
-    "caption_text": ("caption_label_coverage", "caption_invented_labels"),
+    "caption_text": ("caption_rouge_l",),
     "probes": ("probe_original",),
     "dense": ("dense_recall", "dense_precision", "dense_soda_rouge_l"),
 }
@@ -105,7 +105,7 @@ def _checked(path: Path) -> Entry:
 
 def _faults_of_form(sheet: Sheet) -> Iterator[str]:
     needed = (*PLACE, *_NEEDED[sheet.kind])
-    if sheet.grounding not in GROUNDINGS:
+    if sheet.grounding not in ALL_GROUNDINGS:
         yield f"there is no grounding {sheet.grounding!r}"
     if (sheet.judge is None) == (sheet.kind == "caption"):
         yield "judged captions, and nothing else, must name their judge"

@@ -84,7 +84,7 @@ def sheets_of(run: Run) -> list[Sheet]:
     for name, task in sorted(run.tasks.items()):
         sheet = sheet_of(name, task).sheet
         # Whoever checks it may have no Java.
-        sheet.columns = {name: rows for name, rows in sheet.columns.items() if "meteor" not in name}
+        sheet.columns = {name: rows for name, rows in sheet.columns.items() if not re.search("meteor|spice", name)}
         sheet.metrics = sheet.recomputed
         sheets.setdefault((sheet.kind, sheet.grounding), sheet)
     return list(sheets.values())

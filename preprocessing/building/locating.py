@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from os import fsdecode, fsencode
 from pathlib import Path
@@ -14,7 +14,9 @@ from bac_tasks.storage import atomic_write, cache_folder, digest
 from ..video import Video
 from .sources import as_name, videos_in
 
-_TAG = re.compile(r"(?:\.(?:[a-z]{2,3}(?:-\w{2,4})?|mp4|webm|english|forced|auto)|[_ -]en(?:g|glish)?){1,3}$")
+LANGUAGE_TAG = re.compile(
+    r"(?:\.(?:[a-z]{2,3}(?:-\w{2,4})?|mp4|webm|english|forced|auto)|[_ -]en(?:g|glish)?){1,3}$", re.IGNORECASE
+)
 
 
 def remember(video: Footage, path: Path) -> None:
@@ -65,12 +67,12 @@ def _note_of(video: Footage) -> Path:
 class SubtitleFolder:
     """Holds `clip.srt` or `clip.vtt`, in any letter case, or with a language before the suffix. English comes first."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, is_wanted: Callable[[Path], bool] = bool) -> None:
         self._ranked: dict[str, dict[Path, tuple[bool, bool, bool]]] = defaultdict(dict)
         for path in sorted(folder.glob("*")):
-            if path.suffix.lower() in (".srt", ".vtt"):
+            if path.suffix.lower() in (".srt", ".vtt") and is_wanted(path):
                 name = as_name(path.stem).casefold()
-                tag = tagged[0] if (tagged := _TAG.search(name)) else ""
+                tag = tagged[0] if (tagged := LANGUAGE_TAG.search(name)) else ""
                 self._ranked[name.removesuffix(tag)][path] = True, not re.search(r"[._ -]en", tag), "forced" in tag
                 self._ranked[name][path] = False, False, False
 

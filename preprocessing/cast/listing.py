@@ -1,8 +1,6 @@
 """Reads who is in the cast, and where their photos are, from a folder or a spreadsheet's CSV."""
 
-import csv
 import glob
-import io
 import os
 import re
 import unicodedata
@@ -13,6 +11,8 @@ from pathlib import Path
 from bac_tasks.errors import BacError
 from bac_tasks.shots.names import tidy_name
 from bac_tasks.storage import read_text
+
+from ..tables import read_table
 
 _LARGEST_MIB = 16
 _HEADINGS = {
@@ -73,7 +73,8 @@ def _photos_in(folder: Path) -> list[Path]:
 
 
 def _in_table(path: Path) -> Iterator[tuple[str, str, str, list[Path]]]:
-    columns, rows = _table(path)
+    text, needed = read_text(path, _LARGEST_MIB), {"actor", "photos"}
+    columns, rows = read_table(path, text, _kind, needed, "actor,character,photos", repeatable={"photos"})
     for line, row in rows:
         cells: dict[str | None, list[str]] = {kind: [] for kind in (*_HEADINGS, None)}
         # Where photos come last, a list that was typed without quotes runs on past the header.
@@ -86,28 +87,6 @@ def _in_table(path: Path) -> Iterator[tuple[str, str, str, list[Path]]]:
             raise BacError(f"{path}, line {line}: has no actor")
         photos = [photo for cell in cells["photos"] for photo in _photos_named(cell, path.parent)]
         yield cells["actor"][0], "".join(cells["character"][:1]), "".join(cells["movie"][:1]), photos
-
-
-def _table(path: Path) -> tuple[list[str | None], list[tuple[int, list[str]]]]:
-    """What each column holds, and the rows under the header with their line numbers."""
-    text = read_text(path, _LARGEST_MIB)
-    for separator in ",;\t|":
-        lines, header = io.StringIO(text, newline=None), 0
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        try:
-            for row in reader:
-                columns = list(map(_kind, row))
-                if "actor" in columns and "photos" in columns:
-                    if columns.count("actor") > 1:
-                        raise BacError(f"{path}, line {reader.line_num}: two columns could hold the actor's name")
-                    header = reader.line_num
-                    while columns[-1] is None and not row[len(columns) - 1].strip():
-                        columns.pop()
-                    reader = csv.reader(lines, reader.dialect, strict=True)  # an open quote would swallow people
-                    return columns, [(header + reader.line_num, row) for row in reader]
-        except csv.Error as error:
-            raise BacError(f"{path}, line {header + reader.line_num}: cannot be read as CSV: {error}") from error
-    raise BacError(f"{path}: is not a CSV file with a header such as actor,character,photos. Save it as one.")
 
 
 def _kind(heading: str) -> str | None:

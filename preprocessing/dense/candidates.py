@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 from tqdm import tqdm
 
+from bac_tasks import __version__
 from bac_tasks.dense.selection import Candidate
 from bac_tasks.dense.windows import candidate_of
 from bac_tasks.errors import BacError
@@ -32,6 +33,7 @@ class Candidates(BaseModel):
     format: str = "bac-dense-candidates"
     version: int = 1
     name: str
+    key: str = ""  # the digest of the videos and of all that was asked of them
     models: dict[str, dict[str, Any]]  # what each was
     stride: int
     halves: dict[str, list[Candidate]]
@@ -45,6 +47,12 @@ class Panel(NamedTuple):
     sizes: Sequence[int] = (16, 24, 32)  # of the windows, in seconds
     stride: int = 4
     protocol: Protocol = Protocol()
+
+    @property
+    def identity(self) -> list[Any]:
+        models = [[name, model.facts] for name, model in self.models.items()]
+        asked = [list(self.sizes), self.stride, self.protocol.model_dump(), __version__]
+        return [models, [scorer.facts for scorer in self.scorers], asked]
 
 
 def is_captioner(model: Model) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from bac_tasks.dense.selection import Candidate, Selection, select
 from bac_tasks.errors import BacError
 from bac_tasks.models.interface import Model
-from bac_tasks.storage import atomic_write
+from bac_tasks.storage import atomic_write, digest, read_versioned
 
 from ..describing.captions import ShotCaption
 from ..describing.footage import AnalysedVideo
@@ -15,13 +15,13 @@ from ..describing.subtitles import written_as
 from . import soccernet
 from .candidates import Candidates, Panel, gather_candidates
 from .merging import merged
-from .timelines import CANDIDATES_SUFFIX, LongVideo
+from .timelines import LongVideo, candidates_file
 
 FORMATS = ("json", "srt", "vtt")
 _SHOWN = 2.5  # seconds either side of its time, for which a subtitle stays up
 
 
-def output_files(videos: Sequence[LongVideo], out: Path, format: str | None, overwrite: bool) -> dict[str, Path]:
+def output_files(videos: Sequence[LongVideo], out: Path, format: str | None = None) -> dict[str, Path]:
     """By game or video. `out` is a file if its suffix is a format's, and else a folder."""
     names, suffix = {video.name: video.is_game for video in videos}, out.suffix.lower()[1:]
     if suffix in FORMATS:
@@ -35,19 +35,9 @@ def output_files(videos: Sequence[LongVideo], out: Path, format: str | None, ove
         theirs = [video for video in videos if video.name == name]
         if file.suffix.lower() != ".json" and len(theirs) > 1:
             raise BacError(f"{name}: has two halves, and subtitles are for one video. Name one, or take JSON.")
-        if file.exists() and (
-            not overwrite or any(video.labels and file.samefile(video.labels) for video in theirs if not _is_ours(file))
-        ):
-            raise BacError(f"{file}: exists. Name another, or pass --overwrite to replace captions that BAC wrote.")
+        if file.exists() and not candidates_file(file).exists():
+            raise BacError(f"{file}: exists, and BAC did not write it. Name another, or remove it.")
     return files
-
-
-def _is_ours(file: Path) -> bool:
-    return candidates_file(file).exists()
-
-
-def candidates_file(captions: Path) -> Path:
-    return captions.with_suffix(CANDIDATES_SUFFIX)
 
 
 def caption_videos(
@@ -58,25 +48,38 @@ def caption_videos(
     *,
     merger: Model | None = None,
     analyse: Callable[[Path], AnalysedVideo] | None = None,
+    overwrite: bool = False,
 ) -> dict[str, dict[str, list[Candidate]]]:
-    """The captions, by game or video and by half. `analyse` gives a video with its cast's faces named."""
+    """The captions, by game or video and by half. `analyse` gives a video with its cast's faces named.
+
+    A video whose candidates are stored is not read again. Captions that would change are replaced only if `overwrite`.
+    """
     selection, captions = selection or Selection(), {}
     sources = {f"{name}@{size}" for name in panel.models for size in panel.sizes}
     if strangers := selection.weights.keys() - sources:
         raise BacError(f"the settings weigh {min(strangers)}, and this run has {', '.join(sorted(sources))}")
-    for name, halves in groupby(videos, lambda video: video.name):
-        found = {v.half: gather_candidates(v.path, panel, analyse(v.path) if analyse else None) for v in halves}
-        moments = {half: select(candidates, selection) for half, candidates in found.items()}
+    for name, grouped in groupby(videos, lambda video: video.name):
+        halves, file = list(grouped), files[name]
+        states = [[video.half, video.path.stat().st_size, video.path.stat().st_mtime_ns] for video in halves]
+        key, stored = digest([states, panel.identity]), candidates_file(file)
+        found = read_versioned(stored, Candidates) if stored.exists() else None
+        if found and found.key not in (key, "") and file.exists() and not overwrite:
+            raise BacError(f"{file}: holds the captions of other models or windows. Pass --overwrite to replace it.")
+        if not found or found.key != key or analyse:  # the key does not cover a cast
+            said = {v.half: gather_candidates(v.path, panel, analyse(v.path) if analyse else None) for v in halves}
+            facts = {model: panel.models[model].facts for model in panel.models}
+            found = Candidates(name=name, key="" if analyse else key, models=facts, stride=panel.stride, halves=said)
+        moments = {half: select(candidates, selection) for half, candidates in found.halves.items()}
         captions[name] = {
             half: merged(chosen, merger, panel.protocol.caption_decoding) if merger else [best for best, _ in chosen]
             for half, chosen in moments.items()
         }
-        facts = {model: panel.models[model].facts for model in panel.models}
-        stored = Candidates(name=name, models=facts, stride=panel.stride, halves=found).model_dump_json().encode()
-        content = _written(name, captions[name], files[name].suffix.lower()[1:])
-        for path, data in ((candidates_file(files[name]), stored), (files[name], content)):
-            with atomic_write(path) as file:
-                file.write(data)
+        content = _written(name, captions[name], file.suffix.lower()[1:])
+        if file.exists() and file.read_bytes() != content and not overwrite:
+            raise BacError(f"{file}: holds other captions than these. Pass --overwrite to replace it.")
+        for path, data in ((stored, found.model_dump_json().encode()), (file, content)):
+            with atomic_write(path) as target:
+                target.write(data)
     return captions
 
 

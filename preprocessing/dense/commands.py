@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from .candidates import Panel
 
 _VIDEOS = "a video, a SoccerNet game's folder, or a folder of either"
-_LABELS = "SoccerNet's labels or subtitles: a file, a folder or a zip"
+_LABELS = "SoccerNet's labels or subtitles: a file or a folder, or a zip of games"
 _TEXT_METRICS = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "ROUGE_L", "CIDEr")
 
 
@@ -54,7 +54,8 @@ def _import(options: argparse.Namespace) -> None:
 
     settings = WindowSettings(*(getattr(options, name) for name in WindowSettings._fields))
     given = {name: getattr(options, name) for name in ("test", "test_share", "name", "overwrite", "workers")}
-    report_dataset(options.out, import_windows(options.videos, options.out, settings=settings, **given))
+    say = partial(print, file=sys.stderr)
+    report_dataset(options.out, import_windows(options.videos, options.out, settings=settings, say=say, **given))
 
 
 def _add_caption(commands: Commands) -> None:
@@ -68,7 +69,7 @@ def _add_caption(commands: Commands) -> None:
     add("--adapter", metavar="ID", help="a LoRA adapter for the VLM")
     add("--scorer", nargs="*", metavar="ID", help="captioners that drop background (default: those among the models)")
     add("--merger", metavar="ID", help="a model that merges each moment's captions, here or at --url")
-    add("--windows", type=int, nargs="+", default=[16, 24, 32], metavar="SECONDS", help="default: 16 24 32")
+    add("--windows", type=int, nargs="+", metavar="SECONDS", help="default: 16 24 32, if the captioners take 32")
     add("--stride", type=int, default=4, metavar="SECONDS", help="default: %(default)s")
     add("--settings", type=Path, metavar="FILE", help="thresholds and weights, from `bac dense tune`")
     add("--cast", type=Path, metavar="DIR", help="as for `bac build`; a VLM's captions then name these people")
@@ -87,7 +88,7 @@ def _caption(options: argparse.Namespace) -> None:
     from .timelines import find_videos
 
     videos = find_videos(options.videos)
-    files = output_files(videos, options.out, options.format, options.overwrite)
+    files = output_files(videos, options.out, options.format)
     selection = options.settings and read_versioned(options.settings, Selection)
     panel, merger = _panel(options)
     analyse = None
@@ -97,7 +98,9 @@ def _caption(options: argparse.Namespace) -> None:
         analyse = partial(
             AnalysedVideo, cast=options.cast, face_weights=options.face_model, say=partial(print, file=sys.stderr)
         )
-    for name, halves in caption_videos(videos, files, panel, selection, merger=merger, analyse=analyse).items():
+    for name, halves in caption_videos(
+        videos, files, panel, selection, merger=merger, analyse=analyse, overwrite=options.overwrite
+    ).items():
         print(f"Wrote {sum(map(len, halves.values()))} captions to {files[name]}")
 
 
@@ -108,7 +111,7 @@ def _panel(options: argparse.Namespace) -> "tuple[Panel, Model | None]":
 
     from .candidates import Panel, is_captioner
 
-    if not 1 <= min(options.windows) <= max(options.windows) <= 512 or options.stride < 1:
+    if not all(1 <= size <= 512 for size in options.windows or ()) or options.stride < 1:
         raise BacError("a window lasts from 1 to 512 seconds, and the stride is 1 or more")
     protocol, opened, names = load_protocol(options.protocol), {}, {}
     for name in dict.fromkeys([*options.model, *(options.scorer or ()), *filter(None, [options.merger])]):
@@ -130,7 +133,11 @@ def _panel(options: argparse.Namespace) -> "tuple[Panel, Model | None]":
         raise BacError("a scorer must be a captioner that `bac dense train` wrote, and the merger must not")
     if (options.cast or options.adapter) and all(map(is_captioner, models.values())):
         raise BacError("--cast and --adapter are for a VLM. The compact captioner reads no labels.")
-    return Panel(models, scorers, sorted(set(options.windows)), options.stride, protocol), opened.get(options.merger)
+    longest = min((getattr(model, "config").frames for model in opened.values() if is_captioner(model)), default=None)  # noqa: B009
+    sizes = options.windows or [max(1, (longest or 32) * quarters // 4) for quarters in (2, 3, 4)]
+    if longest and max(sizes) > longest:
+        raise BacError(f"--windows: the captioner was trained on windows of at most {longest} s")
+    return Panel(models, scorers, sorted(set(sizes)), options.stride, protocol), opened.get(options.merger)
 
 
 def _add_tune(commands: Commands) -> None:
@@ -157,7 +164,8 @@ def _tune(options: argparse.Namespace) -> None:
     with atomic_write(options.out) as file:
         file.write(tuned.settings.model_dump_json(indent=1).encode())
     print(_table({"default": tuned.before, "tuned": tuned.after}, [options.metric, "Recall", "Precision"]))
-    print(f"\nWrote the best of {tuned.tried} settings to {options.out}. Measure them on other videos than these.")
+    print(f"\nOn {tuned.halves} videos or halves with labels.", end=" ")
+    print(f"Wrote the best of {tuned.tried} settings to {options.out}. Measure them on other videos than these.")
 
 
 def _add_score(commands: Commands) -> None:

@@ -59,6 +59,7 @@ def import_windows(
     name: str | None = None,
     overwrite: bool = False,
     workers: int | None = None,
+    say: Callable[[str], None] = lambda text: None,
 ) -> Manifest:
     """The test split takes the videos in `test`, or else a share of all. Called again, it keeps what is done."""
     if not (
@@ -68,7 +69,7 @@ def import_windows(
             "the test share must be from 0 to 1, the reach from 1 to 256, the stride 1 or more, "
             "and the background under 100"
         )
-    jobs = _jobs(find_videos([*videos, *test]), {video.name for video in find_videos(test)}, test_share, settings.seed)
+    jobs = _jobs(find_videos([*videos, *test]), {video[1:3] for video in find_videos(test)}, test_share, settings.seed)
     workers = max(1, workers or usable_cores())
     with DatasetWriter(out, overwrite=overwrite) as writer:
 
@@ -80,15 +81,21 @@ def import_windows(
             return shard
 
         shards = list(tqdm(map_ahead(write, jobs, workers, workers), "Videos", len(jobs), False, disable=None))
+        quiet = any("/background" in shot["id"] for shard in shards for shot in read_columns(shard, "id"))
         for job, shard in zip(jobs, shards, strict=True):
             writer.distribute(
                 shard, {shot["id"]: _split(job, **shot) for shot in read_columns(shard, "id", "start", "end")}
             )
+        if settings.background and not quiet:
+            say(f"No window of {2 * settings.reach} s is free of events, so a captioner cannot learn the background.")
         is_soccernet = any(job.video.is_game for job in jobs)
-        return writer.finish(name or out.resolve().name, _SOCCERNET if is_soccernet else _OWN)
+        trained, tested = ({job.video.name for job in jobs if job.test_from != none} for none in (-math.inf, math.inf))
+        return writer.finish(
+            name or out.resolve().name, _SOCCERNET if is_soccernet else _OWN, one_film=bool(trained & tested)
+        )
 
 
-def _jobs(videos: Sequence[LongVideo], test: set[str], share: float, seed: int) -> list[_Job]:
+def _jobs(videos: Sequence[LongVideo], test: set[tuple[str, str]], share: float, seed: int) -> list[_Job]:
     events = [video.events() for video in videos]
     placed = [
         Placed(f"{at}/{number}", video.name, video.half, event.time, event.time, frozenset())
@@ -98,12 +105,13 @@ def _jobs(videos: Sequence[LongVideo], test: set[str], share: float, seed: int) 
     if not placed:
         raise BacError(f"{videos[0].labels}: has no event")
     held = hold_out(placed, share, seed)
-    test = test or {shot.movie for shot in placed if shot.id in held.shots and held.by == "movie"}
+    held_movies = {shot.movie for shot in placed if shot.id in held.shots}
+    test = test or {video[1:3] for video in videos if held.by == "movie" and video.name in held_movies}
     jobs = []
     for at, video in enumerate(videos):
         is_held = [f"{at}/{number}" in held.shots for number in range(len(events[at]))]
         if test or not any(is_held) or all(is_held):
-            start = -math.inf if (video.name in test if test else any(is_held)) else math.inf
+            start = -math.inf if (video[1:3] in test if test else any(is_held)) else math.inf
         else:  # of the only video, the last part
             start = sum(event.time for event in events[at][is_held.index(True) - 1 :][:2]) / 2
         jobs.append(_Job(video, events[at], start))
@@ -128,7 +136,7 @@ def _rows(job: _Job, settings: WindowSettings) -> Iterator[Row]:
         unswept, slid = [event for event in job.events if event.time >= job.test_from], None
         for window in windows(frames, 2 * reach, lambda centre: True):
             centre, row = window.centre, partial(_row, job.video, window)
-            reaches_the_test = centre < job.test_from < centre + reach  # it would teach the test split's frames
+            reaches_the_test = centre < job.test_from < centre + 2 * reach  # it would teach the test split's frames
             for number, event in waiting.pop(centre, ()):
                 if reaches_the_test:
                     yield LeftOut(shot=_id(job.video, f"event{number}"), reason="it overlaps the test split")

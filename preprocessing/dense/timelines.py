@@ -1,5 +1,6 @@
 """Finds long videos, and reads the timed captions that go with them: SoccerNet's, or subtitles."""
 
+import glob
 import zipfile
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -10,7 +11,7 @@ from bac_tasks.errors import BacError
 from bac_tasks.shots import Event
 from bac_tasks.storage import read_text
 
-from ..building.locating import SubtitleFolder
+from ..building.locating import LANGUAGE_TAG, SubtitleFolder
 from ..building.sources import as_name, videos_in
 from ..video.subtitles import read_cues
 from . import soccernet
@@ -39,7 +40,7 @@ class LongVideo(NamedTuple):
 def find_videos(given: Sequence[Path]) -> list[LongVideo]:
     """In files and folders. A folder with `1_224p.mkv` and its like is a game."""
     found: dict[tuple[str, str], LongVideo] = {}
-    subtitles = cache(SubtitleFolder)
+    subtitles = cache(lambda folder: SubtitleFolder(folder, lambda file: not candidates_file(file).exists()))
     for root in given:
         if not root.exists():
             raise BacError(f"{root}: there is no such file or folder")
@@ -59,35 +60,49 @@ def find_videos(given: Sequence[Path]) -> list[LongVideo]:
     return [found[key] for key in sorted(found)]
 
 
+def candidates_file(captions: Path) -> Path:
+    """It lies beside all captions that BAC wrote, and so tells them from a user's own."""
+    return captions.with_name(captions.name + CANDIDATES_SUFFIX)
+
+
 def read_timelines(path: Path, wanted: str) -> Timelines:
     """From a file, a folder or a zip. Of the JSON files in a game's folder, that named `wanted` comes first."""
     if not path.exists():
         raise BacError(f"{path}: there is no such file or folder")
     if path.is_file() and not zipfile.is_zipfile(path):
         is_game = path.suffix.lower() not in _SUBTITLES
-        return {as_name(soccernet.game_name(path.absolute().parent) if is_game else path.stem): _read_file(path)}
+        return {as_name(soccernet.game_name(path.absolute().parent)) if is_game else _video_of(path): _read_file(path)}
     timelines: Timelines = {}
     for name, origin, halves in _in_folder(path, wanted) if path.is_dir() else _in_zip(path, wanted):
         if timelines.setdefault(as_name(name), halves) is not halves:
             raise BacError(f"{origin}: is a second file for {name}")
     if not timelines:
-        raise BacError(f"{path}: holds no {wanted}, and no subtitles")
+        raise BacError(f"{path}: holds no {wanted}" + ", and no subtitles" * path.is_dir())
     return timelines
+
+
+def _video_of(subtitles: Path) -> str:
+    return LANGUAGE_TAG.sub("", as_name(subtitles.stem))
 
 
 def _read_file(path: Path) -> dict[str, list[Event]]:
     if path.suffix.lower() not in _SUBTITLES:
         return soccernet.read_game(read_text(path, _LARGEST_MIB), str(path))
-    cues = read_cues(path)
+    cues = read_cues(path) if path.stat().st_size else []  # SRT has no other way to say that nothing happened
     return {"1": [Event(time=round((cue.start + cue.end) / 2, 3), text=" ".join(cue.text.split())) for cue in cues]}
 
 
 def _in_folder(folder: Path, wanted: str) -> Iterator[tuple[str, Path, dict[str, list[Event]]]]:
-    files = [path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file()]
+    found = glob.glob("**/*.*", root_dir=folder, recursive=True)  # noqa: PTH207, as splits may be folders of links
+    files = [
+        file
+        for file in sorted(map(Path, found))
+        if wanted != soccernet.LABELS or not candidates_file(folder / file).exists()
+    ]
     games = _game_files(files, wanted)
     for file in games or (file for file in _visible(files) if file.suffix.lower() in _SUBTITLES):
         path = folder / file
-        yield soccernet.game_name(path.absolute().parent) if games else path.stem, path, _read_file(path)
+        yield soccernet.game_name(path.absolute().parent) if games else _video_of(path), path, _read_file(path)
 
 
 def _in_zip(path: Path, wanted: str) -> Iterator[tuple[str, str, dict[str, list[Event]]]]:
@@ -115,9 +130,13 @@ def _visible(files: Sequence[Path]) -> list[Path]:
 
 
 def paired(labels: Timelines, others: Sequence[str], origin: Path) -> dict[str, str]:
-    """The labels' name for each of `others` that has labels. One file goes with one file, whatever they are called."""
-    if len(labels) == len(others) == 1 and not ("/" in others[0] and "/" in next(iter(labels))):
-        return {others[0]: next(iter(labels))}
+    """The labels' name for each of `others` that has labels. A file goes with the one video that has labels."""
+    if len(labels) == 1 and origin.is_file() and len(others) == 1:
+        ((name, halves),) = labels.items()
+        if len(halves) > 1 and origin.suffix.lower() in _SUBTITLES:
+            raise BacError(f"{origin}: does not say which half of {name} it is for. Write the captions as JSON.")
+        if "/" not in name or "/" not in others[0]:
+            return {others[0]: name}
     by_folder = {name.rpartition("/")[2].casefold(): name for name in labels}
     pairs = {name: by_folder.get(name.rpartition("/")[2].casefold()) for name in others}
     if not any(pairs.values()):

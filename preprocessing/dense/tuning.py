@@ -39,6 +39,7 @@ class Tuned(NamedTuple):
     before: dict[str, float]  # the scores with the default settings
     after: dict[str, float]
     tried: int
+    halves: int
 
 
 def tune(labels: Path, candidates: Path, metric: str = "SODA_ROUGE_L_f1", least_recall: float | None = None) -> Tuned:
@@ -93,7 +94,7 @@ def tune(labels: Path, candidates: Path, metric: str = "SODA_ROUGE_L_f1", least_
         raise BacError(
             f"{candidates}: no settings reach a recall of {least_recall:g}; the best has {after['Recall']:.3f}"
         )
-    return Tuned(best, tried[Selection().model_dump_json()][1], after, len(tried))
+    return Tuned(best, tried[Selection().model_dump_json()][1], after, len(tried), len(halves))
 
 
 def _halves(labels: Path, candidates: Path) -> list[tuple[list[Candidate], list[Event]]]:

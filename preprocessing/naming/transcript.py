@@ -29,7 +29,7 @@ class Transcript:
 
     def __init__(self, cues: Sequence[Cue]) -> None:
         self.labelled: list[Labelled] = []
-        pieces, places, times = [], [0], [0.0]
+        pieces, places, times = list[str](), [0], [0.0]
         speaker, last = None, -_PAUSE
         has_stops = 10 * sum(cue.text.endswith((".", "?", "!")) for cue in cues) >= len(
             cues

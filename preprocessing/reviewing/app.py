@@ -15,6 +15,7 @@ from fastapi.staticfiles import StaticFiles
 
 from bac_tasks.errors import BacError
 from bac_tasks.grounding import DEFAULT_GROUNDING, GROUNDINGS, grounding_named
+from bac_tasks.shots import STREET
 from bac_tasks.shots.dataset import own_folder
 from bac_tasks.shots.review_report import review_report
 
@@ -77,11 +78,12 @@ def _add_items(app: FastAPI, desk: Desk) -> None:
 
     @app.get("/api/start")
     def start() -> dict[str, Any]:
+        has_masks = desk.index.shot(desk.index.rows[0]).collection == STREET
         with desk.current():
             return {
                 "dataset": desk.manifest.name,
                 "reviewer": desk.reviewer,
-                "groundings": list(dict.fromkeys([DEFAULT_GROUNDING.id, *GROUNDINGS])),
+                "groundings": list(dict.fromkeys([DEFAULT_GROUNDING.id, *GROUNDINGS, *["mask"] * has_masks])),
                 "progress": desk.progress(),
                 "first": {"shots": desk.next_open("shots", -1), "tracks": desk.next_open("tracks", -1)},
                 "has_text": any(split.questions for split in desk.manifest.splits.values()),

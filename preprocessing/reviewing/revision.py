@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from bac_tasks.grounding import ground
-from bac_tasks.shots import UNIDENTIFIED, Box, Question, Shot, Subject
+from bac_tasks.shots import STREET, UNIDENTIFIED, Box, Question, Shot, Subject
 from bac_tasks.shots.names import Names
 from bac_tasks.storage import digest
 
@@ -140,7 +140,10 @@ class Revision(BaseModel, frozen=True):
         subjects = {
             s.name: s.model_copy(update={"verified": s.verified and s.name not in moved}) for s in shot.subjects
         }
-        subjects |= {name: Subject(name=name) for name in self.faces.values() if name and name not in subjects}
+        kind = "road user" if shot.collection == STREET else "person"
+        subjects |= {
+            name: Subject(name=name, kind=kind) for name in self.faces.values() if name and name not in subjects
+        }
         content = {"frames": frames, "caption": self.caption, "questions": self.questions, "verified": False}
         revised = Shot.model_validate(dict(shot) | content | {"subjects": tuple(subjects.values())})
         # A name that was wrong leaves the shot, unless the text still has it and must hide it from models.

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from bac_tasks.errors import BacError
-from bac_tasks.grounding import GROUNDINGS, GroundedShot, ground
+from bac_tasks.grounding import ALL_GROUNDINGS, GroundedShot, ground
 from bac_tasks.scoring.captions import labels_in
 from bac_tasks.shots import QUESTION_TYPES, UNIDENTIFIED, Question
 from bac_tasks.shots.names import tidy_name
@@ -66,7 +66,7 @@ def describe_shot(desk: Desk, number: int) -> dict[str, Any]:
         "times": [frame.time for frame in shot.frames],
         "size": [shot.width, shot.height],
         "look": "-".join(map(str, [base_digest(stored), *revision.faces.values()])),
-        "coordinates": {id: ground(shot, how).filled("{input_boxes_string}") for id, how in GROUNDINGS.items()},
+        "coordinates": {id: ground(shot, how).filled("{input_boxes_string}") for id, how in ALL_GROUNDINGS.items()},
         "faces": faces,
         "labels": labels,
         "types": list(dict.fromkeys([*QUESTION_TYPES, *(question.type for question in stored.questions)])),

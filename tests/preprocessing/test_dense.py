@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import time
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -107,7 +108,7 @@ def test_a_game_becomes_windows_around_its_events_and_between_them():
 
 def test_the_only_video_is_split_in_time_with_no_frame_on_both_sides():
     events = write_long_video(Path("only.mp4"), 300, 0)
-    assert bac("dense import only.mp4 --out data --reach 24 --test-share 0.4") == 0
+    assert bac("dense import only.mp4 --out data --test-share 0.4") == 0
     train, test = open_dataset("data", "train"), open_dataset("data", "test_sliding")
     held = [event for shot in test.shots.values() for event in shot.events]
     assert held == events[-len(held) :] and DatasetInfo.of(test).split_by == "scene"
@@ -147,7 +148,9 @@ def test_a_killed_run_goes_on_to_the_same_captions(long_videos, monkeypatch):
     assert not Path("killed.srt").exists() and 0 < model.reused < len(resumed) and model.encoded < 1500
     monkeypatch.setenv("BAC_CACHE", "empty")
     assert main([*arguments, "whole.srt"]) == 0
-    assert [candidate[:4] for candidate in stored("whole.candidates.json")] == [candidate[:4] for candidate in resumed]
+    assert [candidate[:4] for candidate in stored("whole.srt.candidates.json")] == [
+        candidate[:4] for candidate in resumed
+    ]
 
 
 def completion(text, probability):
@@ -170,7 +173,11 @@ def test_a_server_captions_a_game_in_each_format_and_its_scores_are_perfect(monk
         for suffix in ("srt", "vtt"):
             assert bac(f"dense caption '{GAME}/2_224p.mkv' {model} --out half.{suffix}") == 0
         assert bac(f"dense caption SoccerNet {model} --out game.srt") == 1
-        assert bac(f"dense caption SoccerNet {model} --out out") == 1
+        asked = len(server.requests)
+        shutil.rmtree(cache_folder())
+        assert bac(f"dense caption SoccerNet {model} --out out") == 0 and len(server.requests) == asked + 1  # the trial
+        assert bac(f"dense caption SoccerNet {model} --stride 8 --out out") == 1
+        assert bac(f"dense score '{GAME}' half.srt") == 1
     written = json.loads(Path("out", *GAME.parts[1:], "results_dense_captioning.json").read_text())
     assert written["UrlLocal"] == "league/2015-2016/A 1 - 0 B"
     row = {
@@ -202,12 +209,26 @@ def test_failed_requests_leave_no_captions_and_labels_are_never_overwritten(caps
         assert "a.srt: exists" in capsys.readouterr().err
 
 
+def test_our_captions_are_never_taken_for_labels_and_none_at_all_score_nothing(monkeypatch, capsys):
+    monkeypatch.setattr(overlap, "has_java", lambda: False)
+    events = write_long_video(Path("d/a.mp4"), 70, 0)
+    Path("d/a.srt").rename("d/a.en.srt")
+    replies = cycle(["Nothing of note happens.", "Answer: NOTHING", "NOTHING\n\nThe frames show a field.", "nothing"])
+    with serving(lambda text: next(replies)) as server:
+        assert bac(f"dense caption d/a.mp4 --model vlm --url {server.url} --out d/a.srt") == 0
+    assert not Path("d/a.srt").read_text() and find_videos([Path("d")])[0].events() == events
+    Path("links").mkdir()
+    Path("links/d").symlink_to(Path("d").resolve())
+    capsys.readouterr()
+    assert bac("dense score links d/a.srt --json") == 0 and json.loads(capsys.readouterr().out)["Recall"] == 0
+
+
 def test_a_local_vlm_has_confidences_and_a_captioner_scores_its_captions(tiny, long_videos):
     counting(Path("a.mp4"), 6)
     Path("small.yaml").write_text("max_pixels: 4096\nframes: 2\ncaption_tokens: 3\n")
     options = f"--scorer {long_videos / 'captioner'} --protocol small.yaml --windows 4 --out a.json"
     assert bac(f"dense caption a.mp4 --model {tiny('qwen3_vl')} {options}") == 0
-    candidates = stored("a.candidates.json")
+    candidates = stored("a.json.candidates.json")
     assert len(candidates) == 2 and all(c.text and 0 < c.confidence < 1 and 0 <= c.match <= 1 for c in candidates)
 
 

@@ -22,8 +22,10 @@ def tiny_recipe(folder, encoder="resnet", decoder="gpt2", **changes):
     ViTImageProcessor().save_pretrained(folder / encoder)
     pieces = ByteLevelBPETokenizer()
     texts = [f"A {colour} {shape} {action}." for colour in COLOURS for shape in ("ball", "box") for action in PATHS]
-    pieces.train_from_iterator(texts, 400, special_tokens=["<s>", "</s>"], show_progress=False)
-    tokenizer = PreTrainedTokenizerFast(tokenizer_object=pieces._tokenizer, bos_token="<s>", eos_token="</s>")
+    pieces.train_from_iterator(texts, 400, special_tokens=["<s>", "</s>", "<mask>"], show_progress=False)
+    tokenizer = PreTrainedTokenizerFast(
+        tokenizer_object=pieces._tokenizer, bos_token="<s>", eos_token="</s>", mask_token="<mask>"
+    )
     sizes = _TRANSFORMER | {"vocab_size": len(tokenizer), "bos_token_id": 0, "eos_token_id": 1, "is_decoder": True}
     AutoModelForCausalLM.from_config(AutoConfig.for_model(decoder, **sizes)).save_pretrained(folder / decoder)
     tokenizer.save_pretrained(folder / decoder)

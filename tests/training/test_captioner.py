@@ -61,7 +61,10 @@ def test_each_family_trains_loads_with_transformers_and_decodes_as_it_was_taught
     )
     shot = next(shot for shot in dataset.shots.values() if shot.caption)
     pictures = ground(shot).pictures(dataset.images(shot))
-    ((forwards,),) = running.ask_each([[Request(pictures, "", Decoding(answer_tokens=5))]], list)
+    ((forwards,),) = running.ask_each([[Request(pictures, "", Decoding(max_new_tokens=5))]], list)
+    halved = CaptionerModel(ModelSettings(pretrained="out", device="cpu", dtype="bfloat16"))
+    ((rough,),) = halved.ask_each([[Request(pictures, "", Decoding(max_new_tokens=5))]], list)
+    assert rough.match == pytest.approx(forwards.match, abs=0.2)
     noise = torch.randn(running.features([pictures]).shape)
     summaries = (model.summarize(frames).square().sum(1) for frames in (noise, noise.flip(1)))
     assert torch.allclose(*summaries, rtol=1e-5) != recipe.temporal

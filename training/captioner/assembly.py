@@ -3,8 +3,9 @@
 from typing import Any
 
 import torch
-from transformers import AutoImageProcessor, AutoModel, AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from bac_tasks.captioner.inputs import load_encoder
 from bac_tasks.captioner.modeling import Captioner, CaptionerConfig
 from bac_tasks.errors import BacError, first_line
 
@@ -13,22 +14,17 @@ from .recipe import CaptionerRecipe
 
 def new_captioner(recipe: CaptionerRecipe, frames: int, encoder_weights: str) -> tuple[Captioner, Any]:
     """With its tokenizer."""
-    try:
-        encoder = AutoModel.from_pretrained(recipe.encoder, dtype=torch.float32)
-        encoder, processor = (
-            getattr(encoder, "vision_model", encoder),
-            AutoImageProcessor.from_pretrained(recipe.encoder),
-        )
-    except Exception as error:  # transformers passes on the errors of every library under it
-        raise BacError(f"{recipe.encoder}: cannot be loaded as an image model: {first_line(error)}") from error
+    encoder, processor = load_encoder(recipe.encoder)
     try:
         attending = {"is_decoder": True, "add_cross_attention": True}
         decoder = AutoModelForCausalLM.from_pretrained(recipe.decoder, dtype=torch.float32, **attending)
         tokenizer = AutoTokenizer.from_pretrained(recipe.decoder)
-    except Exception as error:
+    except Exception as error:  # transformers passes on the errors of every library under it
         raise BacError(f"{recipe.decoder}: cannot be loaded as a text decoder: {first_line(error)}") from error
     if not any("crossattention" in name for name, _ in decoder.named_modules()):
         raise BacError(f"{recipe.decoder}: cannot attend to frames. Take one of the GPT-2, BERT or RoBERTa families.")
+    if recipe.masked and tokenizer.mask_token_id is None:
+        raise BacError(f"{recipe.decoder}: has no mask token, which --masked needs. Take a BERT or a RoBERTa.")
     is_bert = tokenizer.cls_token_id is not None
     config = CaptionerConfig(
         encoder_settings=encoder.config.to_dict() | {"_name_or_path": ""},  # which may be a path on this machine
@@ -39,6 +35,7 @@ def new_captioner(recipe: CaptionerRecipe, frames: int, encoder_weights: str) ->
         frames=frames,
         start_token=tokenizer.cls_token_id if is_bert else tokenizer.bos_token_id,
         end_token=tokenizer.sep_token_id if is_bert else tokenizer.eos_token_id,
+        mask_token=tokenizer.mask_token_id if recipe.masked else None,
         frozen_encoder=None if recipe.train_encoder else encoder_weights,
     )
     model = Captioner(config)

@@ -11,6 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from bac_tasks.captioner.inputs import View, caption_tokens
 from bac_tasks.captioner.modeling import Captioner
+from bac_tasks.grounding import grounding_named
 from bac_tasks.shots import Shot, ShotDataset
 
 from .features import FrozenFeatures, pixels_of
@@ -32,18 +33,20 @@ class Batch(NamedTuple):
     owners: torch.Tensor  # each caption's window
     words: torch.Tensor
     lengths: torch.Tensor
+    taught: torch.Tensor  # which tokens of the own captions are to be predicted
     replies: int  # the first so many captions are their windows' own, and the rest are not
 
     @property
     def tokens(self) -> int:
-        return int(self.lengths[: self.replies].sum()) - self.replies or 1
+        return int(self.taught.sum()) or 1
 
 
 class Batcher:
     def __init__(self, dataset: ShotDataset, model: Captioner, tokenizer: Any, recipe: CaptionerRecipe) -> None:
         self._dataset, self._config, self._tokenizer, self._recipe = dataset, model.config, tokenizer, recipe
         self._is_sliding = any(shot.events for shot in dataset.shots.values())  # and not whole shots
-        self.frozen = None if recipe.train_encoder else FrozenFeatures(dataset, model)
+        self._grounding = grounding_named(recipe.grounding)
+        self.frozen = None if recipe.train_encoder else FrozenFeatures(dataset, model, self._grounding)
 
     def prepare(self, plan: Plan, captions: Sequence[str]) -> Batch:
         """`captions` are where those that do not fit come from."""
@@ -61,13 +64,20 @@ class Batcher:
                 others.append((len(inputs), wrong))
             shift = random.randint(-near, near) if is_sliding else 0
             inputs.append(self._window(shot, length, shift, random))
-            if shot.caption and is_sliding and far and random.random() < 0.5:  # the right caption, at the wrong time
+            # The right caption at the wrong time, where that needs no repeated frames, which would give it away.
+            if shot.caption and is_sliding and 0 < far <= (stored - length) // 2:
                 others.append((len(inputs), shot.caption))
-                shift = random.choice((-1, 1)) * random.randint(far, stored // 2)
-                inputs.append(self._window(shot, length, shift, random))
+                inputs.append(self._window(shot, length, random.choice((-far, far)), random))
         owners, texts = zip(*(own + others or [(0, "")]), strict=True)
-        words = caption_tokens(texts, self._tokenizer, self._config)
-        return Batch(torch.from_numpy(np.stack(inputs)), torch.tensor(owners), *words, len(own))
+        words, lengths = caption_tokens(texts, self._tokenizer, self._config)
+        places = torch.arange(words.shape[1])
+        taught = (places > 0) & (places < lengths[: len(own), None])
+        if self._recipe.masked:
+            taught &= (
+                torch.rand(taught.shape, generator=torch.Generator().manual_seed(random.getrandbits(32)))
+                < self._recipe.masked
+            )
+        return Batch(torch.from_numpy(np.stack(inputs)), torch.tensor(owners), words, lengths, taught, len(own))
 
     def _window(self, shot: Shot, length: int, shift: int, random: Random) -> np.ndarray:
         """Past the stored frames it repeats the first or the last, as a window does at the end of a video."""
@@ -77,7 +87,7 @@ class Batcher:
         if self.frozen:
             return self.frozen.of(shot, places, random.randrange(0, self._recipe.views, 1 if may_mirror else 2))
         view = View(random.random(), random.random(), may_mirror and random.random() < 0.5)
-        return np.stack(pixels_of(self._dataset, shot, places, view, self._config.crop))
+        return np.stack(pixels_of(self._dataset, shot, self._grounding, places, view, self._config.crop))
 
 
 def batch_loss(
@@ -85,13 +95,16 @@ def batch_loss(
 ) -> torch.Tensor:
     """The mean loss of the captions' tokens plus the mean loss of the fits, times the number of tokens."""
     model.train(training)
-    inputs, owners, words, lengths = (tensor.to(model.device) for tensor in example[:4])
+    inputs, owners, words, lengths, taught = (tensor.to(model.device) for tensor in example[:5])
+    own, mask = slice(example.replies), model.config.mask_token
     with torch.autocast(model.device.type, torch.bfloat16, enabled=in_bfloat16):
         if inputs.dtype == torch.uint8:
             inputs = model.encode(inputs.flatten(0, 1)).unflatten(0, inputs.shape[:2])
-        states, fits = model.read(model.summarize(inputs)[owners], words, lengths)
-        is_own = torch.arange(len(words), device=model.device) < example.replies
-        taught = is_own[:, None] & (torch.arange(1, words.shape[1], device=model.device) < lengths[:, None])
-        logits = model.head(states[:, :-1][taught])
-    writing = cross_entropy(logits.float(), words[:, 1:][taught], reduction="sum")
+        summary = model.summarize(inputs)[owners]
+        states, fits = model.read(summary, words, lengths)
+        if mask is not None and example.replies:  # each masked token is predicted in its own place
+            states, _ = model.read(summary[own], words[own].masked_fill(taught, mask), lengths[own])
+        logits = model.head(states[own].roll(int(mask is None), 1)[taught])
+    is_own = torch.arange(len(words), device=model.device) < example.replies
+    writing = cross_entropy(logits.float(), words[own][taught], reduction="sum")
     return writing + example.tokens * binary_cross_entropy_with_logits(fits.float(), is_own.float())

@@ -12,25 +12,26 @@ from tqdm import tqdm
 
 from bac_tasks.captioner.inputs import View
 from bac_tasks.captioner.modeling import Captioner
-from bac_tasks.errors import BacError
+from bac_tasks.grounding import Grounding, Protocol, ground
 from bac_tasks.shots import Shot, ShotDataset
-from bac_tasks.shots.jpeg import decode_frame
 from bac_tasks.storage import atomic_write, cache_folder, digest
 
+_AS_STORED = Protocol(min_pixels=1)
 
-def pixels_of(dataset: ShotDataset, shot: Shot, places: Sequence[int], view: View, crop: int) -> list[np.ndarray]:
-    images = dataset.images(shot)
-    try:
-        return [view.of(decode_frame(images[place], shot.width, shot.height), crop) for place in places]
-    except BacError as error:
-        raise BacError(f"{dataset.folder}: shot {shot.id}: {error}") from error
+
+def pixels_of(
+    dataset: ShotDataset, shot: Shot, grounding: Grounding, places: Sequence[int], view: View, crop: int
+) -> list[np.ndarray]:
+    grounded = ground(shot, grounding, _AS_STORED)
+    grounded.shown = list(places)
+    return [view.of(np.asarray(picture.image), crop) for picture in grounded.pictures(dataset.images(shot))]
 
 
 class FrozenFeatures:
-    """A file in the cache for each video and view. View 0 is the centre, as in use, and odd views are mirrored."""
+    """A file in the cache for each video and view. Each is a random crop, and odd views are mirrored."""
 
-    def __init__(self, dataset: ShotDataset, model: Captioner) -> None:
-        self._dataset, self._model = dataset, model
+    def __init__(self, dataset: ShotDataset, model: Captioner, grounding: Grounding) -> None:
+        self._dataset, self._model, self._grounding = dataset, model, grounding
         self._shots: dict[tuple[str, str], list[Shot]] = defaultdict(list)
         self._rows: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)  # by a frame's number
         for shot in dataset.shots.values():
@@ -38,7 +39,7 @@ class FrozenFeatures:
             rows = self._rows[shot.movie, shot.clip]
             for frame in shot.frames:
                 rows.setdefault(frame.index, len(rows))
-        looks = [model.config.frozen_encoder, model.config.crop, model.config.grid]
+        looks = [model.config.frozen_encoder, model.config.crop, model.config.grid, grounding.id]
         self._keys = {
             clip: digest([looks, [[dataset.file_of(shot), shot.id] for shot in shots]])[:32]
             for clip, shots in self._shots.items()
@@ -68,8 +69,10 @@ class FrozenFeatures:
 
     def _frames(self, clip: tuple[str, str], number: int) -> Iterator[np.ndarray]:
         random, seen = Random(f"{clip}/{number}"), set[int]()
-        view = View(random.random(), random.random(), bool(number % 2)) if number else View()
+        view = View(random.random(), random.random(), bool(number % 2))
         for shot in self._shots[clip]:
             new = {frame.index: place for place, frame in enumerate(shot.frames) if frame.index not in seen}
             seen |= new.keys()
-            yield from pixels_of(self._dataset, shot, list(new.values()), view, self._model.config.crop)
+            yield from pixels_of(
+                self._dataset, shot, self._grounding, list(new.values()), view, self._model.config.crop
+            )

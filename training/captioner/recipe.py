@@ -20,6 +20,8 @@ class CaptionerRecipe:
     grid: int = setting(4, "a frame's features are pooled to this many cells each way")
     temporal: bool = setting(True, "add a learned embedding of each frame's time")
     latents: int = setting(32, "of the resampler; 0 leaves it out")
+    masked: float = setting(0.0, "above 0, it learns to fill in this share of masked tokens, as SwinBERT does")
+    grounding: str = setting("none", "what is drawn on the frames, such as mask")
     learning_rate: float = setting(2e-4, "AdamW's peak, which falls on a cosine")
     weight_decay: float = setting(0.05, "AdamW's")
     warmup_steps: int = setting(200, "at most half of all steps")
@@ -34,7 +36,7 @@ class CaptionerRecipe:
             if not 0 < getattr(self, name) < math.inf:
                 raise BacError(f"{name} must be above 0, not {getattr(self, name)}")
         for name, least, under in (
-            *(("crop", 32, 2048), ("latents", 0, 4096), ("weight_decay", 0, 1)),
+            *(("crop", 32, 2048), ("latents", 0, 4096), ("weight_decay", 0, 1), ("masked", 0, 1)),
             *(("warmup_steps", 0, math.inf), ("seed", 0, 2**32), ("validation_share", 0, 1)),
         ):
             if not least <= getattr(self, name) < under:

@@ -14,6 +14,7 @@ from transformers.utils import logging
 from bac_tasks.captioner.modeling import Captioner
 from bac_tasks.captioner.record import RECORD_FILE, CaptionerRecord, captioner_record
 from bac_tasks.errors import BacError
+from bac_tasks.grounding import grounding_named
 from bac_tasks.models.devices import attention_kernels, choose_device, choose_dtype, use_onednn
 from bac_tasks.models.weights import MODEL_FILES, locate
 from bac_tasks.shots import Shot
@@ -41,6 +42,7 @@ def train_captioner(
 ) -> CaptionerRecord:
     """Called again, it goes on from the last checkpoint, or returns at once if `out` is what it would write."""
     recipe, shots, where = recipe or CaptionerRecipe(), open_for_training(dataset, split), choose_device(device)
+    grounding_named(recipe.grounding)
     everything = list(shots.shots.values())
     held = held_out(everything, recipe.validation_share)
     validation = [shot for shot in everything if shot.id in held.shots]
@@ -61,7 +63,10 @@ def train_captioner(
         set_seed(recipe.seed)
         model, tokenizer = new_captioner(recipe, max(len(shot.frames) for shot in everything), weights[0])
         batcher = Batcher(shots, model.to(where).eval(), tokenizer, recipe)
-        say(f"Training on {len(training)} shots, {len(captions)} of them with a caption, on {where.type}.")
+        say(
+            f"Training on {len(training)} shots, {len(captions)} of them with a caption, on {where.type}. "
+            f"Validating on {len(validation)}."
+        )
         if batcher.frozen:
             use_onednn(model.encoder)
             batcher.frozen.encode(recipe.views)

@@ -1,0 +1,3 @@
+task: bac_street
+class: !function bac_tasks.harness.caption_tasks.StreetTask
+grounding: none

@@ -1,0 +1,1 @@
+"""Street scenes: the sentences that say what road users do, and finding clips by them."""

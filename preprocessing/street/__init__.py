@@ -1,0 +1,1 @@
+"""Captions, questions and masks from 3D tracks. `build.build_streets` is the way in."""

@@ -1,0 +1,172 @@
+"""Writes drives as a dataset: a shot for each of the host's actions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from bac_tasks.errors import BacError
+from bac_tasks.grounding.geometry import Rect, spread
+from bac_tasks.parallel import map_ahead, usable_cores
+from bac_tasks.shots import STREET, Box, DatasetWriter, Frame, LeftOut, Manifest, Provenance, Shot, Subject
+from bac_tasks.shots.jpeg import encode_frame
+from bac_tasks.shots.shard import Row, shard_path, write_shard
+from bac_tasks.shots.splits import Placed, hold_out
+from bac_tasks.storage import digest, digest_bytes, digest_files
+
+from ..building.sources import as_name
+from ..video.takes import FRAMES_A_SHOT
+from .drive import Drive, Unusable
+from .frames import camera_frame, drawn_frame
+from .host import HostPath
+from .masks import box_hull, boxes_at, outlines
+from .objects import Actor, Scene, scenes_of
+from .questions import questions_about
+from .readers import read_drives
+from .settings import StreetSettings
+
+
+class _Written(NamedTuple):
+    shard: Path
+    shots: list[Placed]
+    drawn: int  # clips that lack some of the camera's frames
+
+
+def build_streets(
+    root: Path,
+    out: Path,
+    *,
+    poses: Path | None = None,
+    tracks: Path | None = None,
+    settings: StreetSettings | None = None,
+    test_share: float = 0.25,
+    seed: int = 0,
+    name: str | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    say: Callable[[str], None] = lambda text: None,
+) -> Manifest:
+    """Called again, it keeps each drive that is done. One that cannot be used is listed in `left_out`."""
+    settings, drives, workers = (
+        settings or StreetSettings(),
+        read_drives(root, poses, tracks),
+        max(1, workers or usable_cores()),
+    )
+    if not 0 <= test_share <= 1:
+        raise BacError(f"the test share must be from 0 to 1, not {test_share}")
+    with DatasetWriter(out, overwrite=overwrite) as writer:
+
+        def write(drive: Drive | Unusable) -> _Written | Unusable:
+            drive = usable(drive, settings)
+            return drive if isinstance(drive, Unusable) else _write(drive, settings, seed, writer.folder)
+
+        outcomes = list(tqdm(map_ahead(write, drives.each, workers, workers), "Drives", leave=False, disable=None))
+        written = [outcome for outcome in outcomes if isinstance(outcome, _Written)]
+        writer.left_out += [
+            LeftOut(shot=each.name, reason=each.reason) for each in outcomes if isinstance(each, Unusable)
+        ]
+        reasons = [f"Left out {entry.shot}: {entry.reason}" for entry in writer.left_out]
+        if not written:
+            raise BacError("\n".join([f"{root}: has no drive that can be used", *reasons[:20]]))
+        shots, drawn = [shot for each in written for shot in each.shots], sum(each.drawn for each in written)
+        held = hold_out(shots, test_share, seed)
+        for each in written:
+            writer.distribute(
+                each.shard, {shot.id: "test" if shot.id in held.shots else "train" for shot in each.shots}
+            )
+        drawings = f" {drawn} of its {len(shots)} clips lack camera images, and show drawings of the tracks." * bool(
+            drawn
+        )
+        for line in filter(None, [*reasons, drawings.strip()]):
+            say(line)
+        thresholds = ", ".join(f"{setting} {value:g}" for setting, value in settings)
+        description = f"Street scenes, captioned by rule from 3D tracks, with {thresholds}.{drawings}"
+        source = "synthetic" if drawn else drives.format
+        provenance = Provenance(source=source, description=description, terms=drives.terms, shareable=True)
+        return writer.finish(name or out.resolve().name, provenance, one_film=held.by == "scene")
+
+
+def usable(drive: Drive | Unusable, settings: StreetSettings) -> Drive | Unusable:
+    if isinstance(drive, Drive) and drive.times[-1] < settings.shortest_clip / 2:
+        return Unusable(drive.name, f"it lasts {drive.times[-1]:g} s, which is too short to show motion")
+    return drive
+
+
+def _write(drive: Drive, settings: StreetSettings, seed: int, folder: Path) -> _Written:
+    scenes, movie = scenes_of(drive, settings), as_name(drive.name).replace("/", "_")
+    shots = [
+        Placed(f"{movie}/{movie}/shot{at}", movie, movie, *scene.clip[:2], frozenset())
+        for at, scene in enumerate(scenes)
+    ]
+    arrays = [drive.times, drive.poses, drive.projections, *(part for track in drive.tracks for part in track[2:])]
+    files = [[path.name, path.stat().st_mtime_ns] for path in drive.images.values()], list(drive.scans)
+    content = [
+        digest_bytes(b"".join(array.tobytes() for array in arrays)),
+        [track[:2] for track in drive.tracks],
+        files,
+    ]
+    key = digest([movie, content, settings.model_dump(), seed, digest_files(Path(__file__).parent.glob("*.py"))])[:16]
+    if not (shard := shard_path(folder, key)).exists():
+        write_shard(shard, _rows(drive, scenes, shots, settings, seed))
+    return _Written(shard, shots, sum(not drive.images.keys() >= set(shown_frames(scene)) for scene in scenes))
+
+
+def shown_frames(scene: Scene) -> list[int]:
+    return [scene.clip.start + at for at in spread(FRAMES_A_SHOT, scene.clip.stop - scene.clip.start)]
+
+
+def _rows(
+    drive: Drive, scenes: Sequence[Scene], places: Sequence[Placed], settings: StreetSettings, seed: int
+) -> Iterator[Row]:
+    path = HostPath(drive, settings)
+    for number, (scene, place) in enumerate(zip(scenes, places, strict=True)):
+        random, shown = Random(f"{seed}/{place.id}"), shown_frames(scene)
+        names = {
+            actor.track.id: f"{actor.behaviour.kind.title()} {order}"
+            if random.random() >= settings.unlabelled
+            else None
+            for order, actor in enumerate(scene.actors, 1)
+        }
+        frames = [
+            Frame(index=at, time=round(drive.times[at], 3), boxes=_boxes(drive, at, scene.actors, names))
+            for at in shown
+        ]
+        seen = [scene.actors[order] for order in sorted({box.track or 0 for frame in frames for box in frame.boxes})]
+        shot = Shot(
+            id=place.id,
+            movie=place.movie,
+            clip=place.clip,
+            index=number,
+            start=frames[0].time,
+            end=frames[-1].time,
+            fps=round(1 / float(np.median(np.diff(drive.times))), 3),
+            width=drive.size[0],
+            height=drive.size[1],
+            collection=STREET,
+            subjects=tuple(Subject(name=name, kind=a.behaviour.kind) for a in seen if (name := names[a.track.id])),
+            frames=tuple(frames),
+            caption=scene.caption,
+            questions=questions_about(scene.actors, {actor.track.id: names[actor.track.id] for actor in seen}, random),
+        )
+        has_images = drive.images.keys() >= set(shown)
+        images = (
+            camera_frame(drive, at) if has_images else drawn_frame(drive, at, path, settings.lane_width) for at in shown
+        )
+        yield shot, list(map(encode_frame, images))
+
+
+def _boxes(drive: Drive, frame: int, actors: Sequence[Actor], names: dict[str, str | None]) -> tuple[Box, ...]:
+    """From left to right, so that labels say nothing of the order of the caption."""
+    orders = {actor.track.id: order for order, actor in enumerate(actors) if frame in actor.frames}
+    present = boxes_at([actor.track for actor in actors if actor.track.id in orders], frame)
+    boxes = []
+    for (track, box), mask in zip(present, outlines(drive, frame, [box for _, box in present]), strict=True):
+        if len(whole := box_hull(box, drive.projections[frame])):
+            rect = Rect(*whole.min(0).tolist(), *whole.max(0).tolist()).clipped(*drive.size)
+            if rect.x1 < rect.x2 and rect.y1 < rect.y2:
+                outline = tuple(mask.ravel().tolist())
+                boxes.append(Box(subject=names[track.id], **rect._asdict(), track=orders[track.id], outline=outline))
+    return tuple(sorted(boxes, key=lambda box: box.x1))

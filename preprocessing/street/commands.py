@@ -1,0 +1,181 @@
+"""`bac street build`, `show`, `find` and `vbm`."""
+
+import argparse
+import json
+import sys
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bac_tasks.cli.options import Commands, add_command, add_dataset_output, command_group, report_dataset
+from bac_tasks.errors import BacError, invalid_fields
+
+if TYPE_CHECKING:
+    from .settings import StreetSettings
+
+
+def add_street(commands: Commands) -> None:
+    for add in (_add_build, _add_show, _add_find, _add_vbm):
+        add(command_group(commands, "street"))
+
+
+def _add_track_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("root", type=Path, metavar="ROOT", help="KITTI tracking's folder, nuScenes' tables, or a CSV of tracks")
+    add("--poses", type=Path, metavar="DIR", help="for KITTI: the host's poses, in place of oxts")
+    add("--tracks", type=Path, metavar="DIR", help="for KITTI: a tracker's results, in place of the labels")
+    add("--set", nargs="+", default=[], metavar="NAME=VALUE", help="change thresholds, such as lane_width=3.2")
+
+
+def _settings(options: argparse.Namespace) -> "StreetSettings":
+    from pydantic import ValidationError
+
+    from .settings import StreetSettings
+
+    try:
+        return StreetSettings.model_validate(
+            {n.replace("-", "_"): v for n, _, v in (s.partition("=") for s in options.set)}
+        )
+    except ValidationError as error:
+        raise BacError(
+            f"--set: {invalid_fields(error)}. The settings are: {', '.join(StreetSettings.model_fields)}"
+        ) from error
+
+
+def _add_build(commands: Commands) -> None:
+    parser = add_command(commands, "build", "turn 3D tracks into a dataset, with captions, questions and masks")
+    _add_track_options(parser)
+    add_dataset_output(parser)
+    parser.add_argument("--test-share", type=float, default=0.25, metavar="SHARE", help="default: %(default)s")
+    parser.add_argument("--seed", type=int, default=0, metavar="S", help="picks the test drives and the labels")
+    parser.add_argument("--workers", type=int, metavar="N", help="drives at once (default: one a core)")
+    parser.set_defaults(run=_build)
+
+
+def _build(options: argparse.Namespace) -> None:
+    from .build import build_streets
+
+    given = {
+        name: getattr(options, name)
+        for name in ("poses", "tracks", "test_share", "seed", "name", "overwrite", "workers")
+    }
+    say = partial(print, file=sys.stderr)
+    report_dataset(options.out, build_streets(options.root, options.out, settings=_settings(options), say=say, **given))
+
+
+def _add_show(commands: Commands) -> None:
+    parser = add_command(commands, "show", "draw a drive from above with its sentences, or one frame with its masks")
+    _add_track_options(parser)
+    parser.add_argument("drive", nargs="?", metavar="DRIVE", help="its name (default: the first that can be used)")
+    parser.add_argument("--frame", type=int, metavar="N", help="draw the masks on this camera frame")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE.png", help="the picture to write")
+    parser.add_argument("--overwrite", action="store_true", help="replace the picture that is there")
+    parser.set_defaults(run=_show)
+
+
+def _show(options: argparse.Namespace) -> None:
+    from bac_tasks.grounding.sheet import check_sheet_path, save_sheet
+
+    from .build import usable
+    from .drive import Drive
+    from .objects import scenes_of
+    from .readers import read_drives
+    from .showing import birds_eye, masked_frame
+
+    check_sheet_path(options.out, overwrite=options.overwrite)
+    settings, others = _settings(options), []
+    for drive in (usable(each, settings) for each in read_drives(options.root, options.poses, options.tracks).each):
+        if options.drive == drive.name or (isinstance(drive, Drive) and not options.drive):
+            whole = drive if isinstance(drive, Drive) else drive.around_host and drive.around_host()
+            if not whole:
+                raise BacError(f"{options.root}: {drive.name}: {getattr(drive, 'reason', '')}")
+            if options.frame is not None:
+                picture = masked_frame(whole, options.frame)
+            elif isinstance(drive, Drive):
+                picture = birds_eye(whole, scenes_of(whole, settings))
+            else:
+                picture = birds_eye(whole, [], f"As the host sees them, with no captions: {drive.reason}")
+            save_sheet(picture, options.out, overwrite=options.overwrite)
+            return print(f"Wrote {drive.name} to {options.out}")
+        others.append(drive.name if isinstance(drive, Drive) else f"{drive.name} ({drive.reason})")
+    raise BacError(f"{options.root}: has no such drive that can be used. It has {', '.join(others[:10])}")
+
+
+def _add_retrieval_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--k", type=int, default=5, help="nearest clips (default: %(default)s)")
+    add("--split", default="test", help="default: %(default)s")
+    add("--grounding", default="none", help="what is drawn on the frames: none (default) or mask")
+    add("--device", help="cpu, cuda, cuda:N or mps (default: the best that there is)")
+
+
+_MODEL = "a captioner, an image encoder, or a .npz with any model's `ids` and `embeddings`"
+
+
+def _add_find(commands: Commands) -> None:
+    parser = add_command(commands, "find", "find clips by their manoeuvre, from a clip or a sentence")
+    parser.add_argument("dataset", metavar="DATASET")
+    parser.add_argument("query", metavar="QUERY", help="a clip's id or number, or a sentence")
+    parser.add_argument("--model", required=True, metavar="ID", help=_MODEL)
+    _add_retrieval_options(parser)
+    parser.set_defaults(run=_find)
+
+
+def _find(options: argparse.Namespace) -> None:
+    from bac_tasks.grounding import grounding_named
+    from bac_tasks.shots import open_dataset
+    from bac_tasks.shots.lookup import find_shot
+    from bac_tasks.street.retrieval import find_clips
+
+    dataset, query = open_dataset(options.dataset, options.split), options.query
+    if " " not in query or query in dataset.shots:
+        dataset, query = find_shot(options.dataset, query, options.split)
+    found = find_clips(
+        dataset, query, options.model, grounding_named(options.grounding), k=max(1, options.k), device=options.device
+    )
+    print("\n".join(f"{score:.3f}  {shot.id}  {shot.caption or ''}" for shot, score in found))
+
+
+def _add_vbm(commands: Commands) -> None:
+    parser = add_command(commands, "vbm", "measure how much a model's retrieval rests on how clips look")
+    parser.add_argument("dataset", metavar="DATASET")
+    parser.add_argument("--model", nargs="+", required=True, metavar="ID", help=f"each {_MODEL}")
+    parser.add_argument(
+        "--encoder", default="facebook/dinov2-small", metavar="ID", help="tells look-alikes (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--similar",
+        type=float,
+        default=0.2,
+        metavar="SHARE",
+        help="of the clips, that count as such (default: %(default)s)",
+    )
+    _add_retrieval_options(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.set_defaults(run=_vbm)
+
+
+def _vbm(options: argparse.Namespace) -> None:
+    from bac_tasks.runs.summary import table
+    from bac_tasks.street.bias import dataset_bias
+
+    given = {name: getattr(options, name) for name in ("encoder", "k", "similar", "split", "grounding")}
+    report = dataset_bias(options.dataset, options.model, device=options.device, **given)
+    if options.json:
+        parts: dict[str, Any] = {
+            part: {name: {n: figure._asdict() for n, figure in bias._asdict().items()} for name, bias in rows.items()}
+            for part, rows in report._asdict().items()
+        }
+        return print(json.dumps(given | parts, indent=1))
+    rows = report.models | {f"{options.model[0]} less {name}": gap for name, gap in report.gaps.items()}
+    print(
+        table(
+            ["Model", "B", "C", "VBM"],
+            [[name, *("{:.1f} [{:.1f}, {:.1f}]".format(*f) for f in bias)] for name, bias in rows.items()],
+        )
+    )
+    print(
+        f"\n95% intervals, over drives. A low VBM means little unless C is well above the random row's.\n"
+        f"k = {options.k}, and the nearest {options.similar:.0%} by {options.encoder} are look-alikes: "
+        "these rules are BAC's own."
+    )

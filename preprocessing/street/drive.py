@@ -1,0 +1,106 @@
+"""The one record that every reader makes. The host's frame has x forward, y left and z up, in metres."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+_CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
+# A camera 1.5 m above the road that sees 90 degrees, for tracks that come without one.
+_PLAIN_SIZE = (640, 256)
+_PLAIN_PROJECTION = np.array([[320, -320, 0, 0], [128, 0, -320, 480], [1, 0, 0, 0]], float)
+
+
+class Track(NamedTuple):
+    id: str
+    kind: str | None  # one of `KINDS`; others get no caption
+    frames: np.ndarray  # ascending
+    placements: np.ndarray  # for each, 4x4: from the box's centre, with x along its length, to the host's frame
+    sizes: np.ndarray  # length, width, height
+
+
+class Scan(NamedTuple):
+    points: np.ndarray  # x, y and z first
+    to_host: np.ndarray
+
+
+@dataclass
+class Drive:
+    name: str
+    times: np.ndarray  # seconds from its start
+    poses: np.ndarray  # for each frame, 4x4: from the host's frame to the world's
+    tracks: Sequence[Track]
+    projections: np.ndarray = field(default_factory=_PLAIN_PROJECTION.copy)  # 3x4, to pixels; one, or one a frame
+    size: tuple[int, int] = _PLAIN_SIZE  # of the front camera's image
+    images: dict[int, Path] = field(default_factory=dict)
+    scans: dict[int, Callable[[], Scan]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.projections = np.broadcast_to(self.projections, (len(self.times), 3, 4))
+
+    def in_world(self, track: Track) -> np.ndarray:
+        return self.poses[track.frames] @ track.placements
+
+
+class Unusable(NamedTuple):
+    """A drive that lacks something."""
+
+    name: str
+    reason: str
+    around_host: Callable[[], Drive] | None = (
+        None  # its tracks as if the host stood still, which is only for looking at
+    )
+
+
+def transforms(rotations: np.ndarray, translations: np.ndarray) -> np.ndarray:
+    matrices = np.tile(np.eye(4), (*translations.shape[:-1], 1, 1))
+    matrices[..., :3, :3], matrices[..., :3, 3] = rotations, translations
+    return matrices
+
+
+def turned(angles: np.ndarray, axis: int = 2) -> np.ndarray:
+    """Rotations about x, y or z."""
+    one, other = (axis + 1) % 3, (axis + 2) % 3
+    rotations = np.tile(np.eye(3), (len(angles), 1, 1))
+    rotations[:, one, one] = rotations[:, other, other] = np.cos(angles)
+    rotations[:, other, one], rotations[:, one, other] = np.sin(angles), -np.sin(angles)
+    return rotations
+
+
+def from_quaternions(wxyz: np.ndarray) -> np.ndarray:
+    w, x, y, z = np.moveaxis(wxyz / np.linalg.norm(wxyz, axis=-1, keepdims=True), -1, 0)
+    rows = [
+        [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)],
+        [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)],
+        [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)],
+    ]
+    return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
+
+
+def moved(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """By a 4x4 transform or a 3x4 projection."""
+    return points @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def corners(placement: np.ndarray, size: np.ndarray) -> np.ndarray:
+    return moved(placement, _CORNERS * size)
+
+
+def tracks_of(
+    ids: Sequence[str], kinds: Sequence[str | None], frames: np.ndarray, placements: np.ndarray, sizes: np.ndarray
+) -> list[Track]:
+    """From rows in any order. A tracker's type may waver, so the most common stands; of a repeated row, the first."""
+    rows: dict[str, dict[int, int]] = {}
+    for row, (id, frame) in enumerate(zip(ids, frames.tolist(), strict=True)):
+        rows.setdefault(id, {}).setdefault(frame, row)
+    tracks = []
+    for id, by_frame in rows.items():
+        order = [by_frame[frame] for frame in sorted(by_frame)]
+        theirs = [kinds[row] for row in order]
+        tracks.append(
+            Track(id, max(dict.fromkeys(theirs), key=theirs.count), frames[order], placements[order], sizes[order])
+        )
+    return tracks

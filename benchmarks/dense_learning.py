@@ -25,7 +25,8 @@ RECIPE = CaptionerRecipe(
     crop=96,
     grid=3,
     latents=8,
-    epochs=16,
+    epochs=28,
+    learning_rate=3e-4,
 )
 VARIANTS = {"full": {}, "no-temporal": {"temporal": False}, "no-resampler": {"latents": 0}}
 

@@ -13,7 +13,10 @@ from bac_preprocessing.street.frames import drawn_frame
 from bac_preprocessing.street.host import HostPath
 from bac_preprocessing.street.objects import scenes_of
 from bac_preprocessing.street.settings import StreetSettings
-from bac_tasks.street.bias import dataset_bias
+from bac_tasks.grounding import grounding_named
+from bac_tasks.shots import open_dataset
+from bac_tasks.street.bias import visual_bias
+from bac_tasks.street.embeddings import clip_embeddings
 from bac_training.captioner.recipe import CaptionerRecipe
 from bac_training.captioner.train import train_captioner
 from tests.support.drives import scripted, write_table
@@ -23,7 +26,14 @@ CLIPS, SIZE, USUAL = 800, (256, 128), 0.6  # the share of clips whose manoeuvre 
 LENS = np.array([[128, -220, 0, 0], [56, 0, -220, 330], [1, 0, 0, 0]], float)
 ENCODER = "microsoft/resnet-18"
 RECIPE = CaptionerRecipe(
-    ENCODER, "sentence-transformers/all-MiniLM-L6-v2", crop=128, views=1, latents=8, epochs=14, warmup_steps=100
+    ENCODER,
+    "sentence-transformers/all-MiniLM-L6-v2",
+    crop=128,
+    views=1,
+    latents=8,
+    epochs=8,
+    warmup_steps=50,
+    learning_rate=3e-4,
 )
 # A bend, a kind, and how far ahead and to the left it is at a time, given where it starts.
 MANOEUVRES = [
@@ -63,12 +73,15 @@ def main():
         (folder / "images").mkdir(parents=True, exist_ok=True)
         table = write_table(folder / "tracks.csv", drives(folder / "images"))
         build_streets(table, folder / "clips", settings=StreetSettings(unlabelled=0))
+    test = open_dataset(folder / "clips")
+    looks = clip_embeddings(test, "facebook/dinov2-small", grounding_named("none"))
     for grounding in ("none", "mask"):
         started, model = time.perf_counter(), folder / grounding
         train_captioner(folder / "clips", model, replace(RECIPE, grounding=grounding), dtype=options.dtype, say=print)
         print(f"{grounding}: trained in {(time.perf_counter() - started) / 60:.1f} minutes")
-        report = dataset_bias(
-            folder / "clips", [str(model), ENCODER], encoder="facebook/dinov2-small", grounding=grounding
+        embeddings = {name: clip_embeddings(test, name, grounding_named(grounding)) for name in (str(model), ENCODER)}
+        report = visual_bias(
+            embeddings, looks, *zip(*((shot.caption, shot.movie) for shot in test.shots.values()), strict=True)
         )
         for name, bias in (report.models | {"the captioner less the encoder": report.gaps[ENCODER]}).items():
             print(

@@ -71,7 +71,7 @@ class Captioner(PreTrainedModel):
         self.places = nn.Embedding(config.grid**2, width)
         self.times = nn.Embedding(config.frames, width) if config.temporal else None
         self.resampler = _resampler(config, width) if config.latents else None
-        self.matcher = nn.Linear(width, 1)
+        self.spotter, self.matcher = nn.Linear(width, 1), nn.Linear(width, 1)
         self.post_init()
 
     @torch.no_grad()
@@ -112,16 +112,22 @@ class Captioner(PreTrainedModel):
     def read(
         self, summary: torch.Tensor, tokens: torch.Tensor, lengths: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """For captions padded on the right: the decoder's states, and the log-odds that each fits its window."""
+        """For captions padded on the right: the decoder's states, and two log-odds for each.
+
+        One is that its window has an event at all, told before any word is read. Without it, a caption with the right
+        nouns would pass. The other is that the caption fits.
+        """
         states = self.decoder.base_model(
             input_ids=tokens, encoder_hidden_states=summary, use_cache=False
         ).last_hidden_state
-        return states, self.matcher(states[torch.arange(len(tokens)), lengths - 1])[:, 0]
+        return states, torch.cat(
+            [self.spotter(states[:, 0]), self.matcher(states[torch.arange(len(tokens)), lengths - 1])], 1
+        )
 
     def forward(
         self, features: torch.Tensor, tokens: torch.Tensor, lengths: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Each next token's logits, and the log-odds of a fit."""
+        """Each next token's logits, and the log-odds of an event and of a fit."""
         states, fit = self.read(self.summarize(features), tokens, lengths)
         return self.head(states), fit
 

@@ -177,4 +177,4 @@ class CaptionerModel:
 
     def _matches(self, summary: torch.Tensor, texts: Sequence[str]) -> list[float]:
         tokens, lengths = caption_tokens(texts, self._tokenizer, self.config)
-        return self.model.read(summary, tokens.to(summary.device), lengths)[1].float().sigmoid().tolist()
+        return self.model.read(summary, tokens.to(summary.device), lengths)[1].float().sigmoid().prod(1).tolist()

@@ -34,6 +34,7 @@ class Batch(NamedTuple):
     words: torch.Tensor
     lengths: torch.Tensor
     taught: torch.Tensor  # which tokens of the own captions are to be predicted
+    eventful: torch.Tensor  # for each window, whether an event is at its centre
     replies: int  # the first so many captions are their windows' own, and the rest are not
 
     @property
@@ -70,6 +71,8 @@ class Batcher:
                 inputs.append(self._window(shot, length, random.choice((-far, far)), random))
         owners, texts = zip(*(own + others or [(0, "")]), strict=True)
         words, lengths = caption_tokens(texts, self._tokenizer, self._config)
+        eventful = torch.zeros(len(inputs), dtype=torch.bool)
+        eventful[list(owners[: len(own)])] = True
         places = torch.arange(words.shape[1])
         taught = (places > 0) & (places < lengths[: len(own), None])
         if self._recipe.masked:
@@ -77,7 +80,9 @@ class Batcher:
                 torch.rand(taught.shape, generator=torch.Generator().manual_seed(random.getrandbits(32)))
                 < self._recipe.masked
             )
-        return Batch(torch.from_numpy(np.stack(inputs)), torch.tensor(owners), words, lengths, taught, len(own))
+        return Batch(
+            torch.from_numpy(np.stack(inputs)), torch.tensor(owners), words, lengths, taught, eventful, len(own)
+        )
 
     def _window(self, shot: Shot, length: int, shift: int, random: Random) -> np.ndarray:
         """Past the stored frames it repeats the first or the last, as a window does at the end of a video."""
@@ -93,9 +98,9 @@ class Batcher:
 def batch_loss(
     model: Captioner, example: Batch, *, training: bool, by_reply: bool = False, in_bfloat16: bool = False
 ) -> torch.Tensor:
-    """The mean loss of the captions' tokens plus the mean loss of the fits, times the number of tokens."""
+    """The mean loss of the captions' tokens plus those of the two judgements, times the number of tokens."""
     model.train(training)
-    inputs, owners, words, lengths, taught = (tensor.to(model.device) for tensor in example[:5])
+    inputs, owners, words, lengths, taught, eventful = (tensor.to(model.device) for tensor in example[:6])
     own, mask = slice(example.replies), model.config.mask_token
     with torch.autocast(model.device.type, torch.bfloat16, enabled=in_bfloat16):
         if inputs.dtype == torch.uint8:
@@ -107,4 +112,5 @@ def batch_loss(
         logits = model.head(states[own].roll(int(mask is None), 1)[taught])
     is_own = torch.arange(len(words), device=model.device) < example.replies
     writing = cross_entropy(logits.float(), words[own][taught], reduction="sum")
-    return writing + example.tokens * binary_cross_entropy_with_logits(fits.float(), is_own.float())
+    truth = torch.stack([eventful[owners], is_own], 1).float()
+    return writing + 2 * example.tokens * binary_cross_entropy_with_logits(fits.float(), truth)

@@ -32,7 +32,9 @@ def add_show(commands: Commands) -> None:
     parser.add_argument("dataset", metavar="DATASET", help="a dataset folder, a Hub id, or `demo`")
     parser.add_argument("shot", nargs="?", default="0", metavar="SHOT", help="a number from 0, or all or part of an id")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.png", help="the picture to write")
-    parser.add_argument("--grounding", default="fvb_ftc", help="ftc, fvb, pvb, fvb_ftc (default) or pvb_ptc")
+    parser.add_argument(
+        "--grounding", default="fvb_ftc", help="ftc, fvb, pvb, fvb_ftc (default), pvb_ptc, mask or none"
+    )
     parser.add_argument("--split", help="where to look (default: test, then the others)")
     add_protocol_option(parser)
     parser.add_argument("--overwrite", action="store_true", help="replace the picture that is there")

@@ -70,7 +70,10 @@ def visual_bias(
     """A clip's look-alikes are the `similar` share of the others that are nearest by `looks`. Drives are resampled."""
     removed = round(similar * (len(captions) - 1)) if 0 < similar < 1 else 0
     if k < 1 or not removed or len(captions) - 1 - removed < k:
-        raise BacError(f"{len(captions)} clips cannot lose {similar:g} of them and keep {k} neighbours each")
+        raise BacError(
+            f"{len(captions)} clips cannot lose {similar:g} of them and keep {k} neighbours each. "
+            "Lower --k, or take a larger --split."
+        )
     random, ids = np.random.default_rng(0), numbered(drives)
     count = int(ids.max()) + 1
     if count < 2:

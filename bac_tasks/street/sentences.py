@@ -65,11 +65,11 @@ def caption(action: Action, behaviours: Iterable[Behaviour]) -> str:
 
 
 def read_tags(text: str) -> tuple[Action | None, list[Behaviour]]:
-    """In any letter case and spacing. What a sentence does not say is ""."""
+    """In any letter case and spacing. "The car" is the last one named. What a sentence does not say is ""."""
     action, behaviours = None, list[tuple[str, list[State]]]()
-    for sentence in re.split(r"[.;\n]", text.lower()):
+    for sentence in re.split(r"[.;\n]|, (?:and )?then\b", text.lower()):
         words = " ".join(re.findall(r"[a-z]+", sentence))
-        kind = re.search(rf"\b(?:an?|the) ({'|'.join(KINDS)})\b", words)
+        kind = re.search(rf"\b(?:an?|another)(?: [a-z]+)?? ({'|'.join(KINDS)})\b", words)
         if re.search(r"\bhost\b(?! lane)", words) and not kind:
             speed = _tag(words, SPEEDS)
             action = action or Action(speed, "straight" if speed == "stopped" else _tag(words, TURNS))

@@ -32,6 +32,7 @@ from .settings import StreetSettings
 class _Written(NamedTuple):
     shard: Path
     shots: list[Placed]
+    untyped: int  # tracks of a type that gets no caption
     drawn: int  # clips that lack some of the camera's frames
 
 
@@ -72,6 +73,8 @@ def build_streets(
         if not written:
             raise BacError("\n".join([f"{root}: has no drive that can be used", *reasons[:20]]))
         shots, drawn = [shot for each in written for shot in each.shots], sum(each.drawn for each in written)
+        if len({shot.id for shot in shots}) < len(shots):
+            raise BacError(f"{root}: two of its drives have names that differ only in slashes or spaces")
         held = hold_out(shots, test_share, seed)
         for each in written:
             writer.distribute(
@@ -80,6 +83,8 @@ def build_streets(
         drawings = f" {drawn} of its {len(shots)} clips lack camera images, and show drawings of the tracks." * bool(
             drawn
         )
+        if untyped := sum(each.untyped for each in written):
+            say(f"Tracks that are no car, truck, bike or pedestrian, and get no caption: {untyped}")
         for line in filter(None, [*reasons, drawings.strip()]):
             say(line)
         thresholds = ", ".join(f"{setting} {value:g}" for setting, value in settings)
@@ -111,7 +116,12 @@ def _write(drive: Drive, settings: StreetSettings, seed: int, folder: Path) -> _
     key = digest([movie, content, settings.model_dump(), seed, digest_files(Path(__file__).parent.glob("*.py"))])[:16]
     if not (shard := shard_path(folder, key)).exists():
         write_shard(shard, _rows(drive, scenes, shots, settings, seed))
-    return _Written(shard, shots, sum(not drive.images.keys() >= set(shown_frames(scene)) for scene in scenes))
+    return _Written(
+        shard,
+        shots,
+        sum(not track.kind for track in drive.tracks),
+        sum(not drive.images.keys() >= set(shown_frames(scene)) for scene in scenes),
+    )
 
 
 def shown_frames(scene: Scene) -> list[int]:
@@ -149,7 +159,7 @@ def _rows(
             subjects=tuple(Subject(name=name, kind=a.behaviour.kind) for a in seen if (name := names[a.track.id])),
             frames=tuple(frames),
             caption=scene.caption,
-            questions=questions_about(scene.actors, {actor.track.id: names[actor.track.id] for actor in seen}, random),
+            questions=questions_about(scene, shown, {actor.track.id: names[actor.track.id] for actor in seen}, random),
         )
         has_images = drive.images.keys() >= set(shown)
         images = (

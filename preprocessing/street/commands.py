@@ -24,7 +24,13 @@ def _add_track_options(parser: argparse.ArgumentParser) -> None:
     add("root", type=Path, metavar="ROOT", help="KITTI tracking's folder, nuScenes' tables, or a CSV of tracks")
     add("--poses", type=Path, metavar="DIR", help="for KITTI: the host's poses, in place of oxts")
     add("--tracks", type=Path, metavar="DIR", help="for KITTI: a tracker's results, in place of the labels")
-    add("--set", nargs="+", default=[], metavar="NAME=VALUE", help="change thresholds, such as lane_width=3.2")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="change a threshold, such as lane_width=3.2; repeatable",
+    )
 
 
 def _settings(options: argparse.Namespace) -> "StreetSettings":
@@ -129,7 +135,7 @@ def _find(options: argparse.Namespace) -> None:
 
     dataset, query = open_dataset(options.dataset, options.split), options.query
     if " " not in query or query in dataset.shots:
-        dataset, query = find_shot(options.dataset, query, options.split)
+        dataset, query = find_shot(options.dataset, query, options.split if query.isdecimal() else None)
     found = find_clips(
         dataset, query, options.model, grounding_named(options.grounding), k=max(1, options.k), device=options.device
     )

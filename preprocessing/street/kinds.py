@@ -3,13 +3,15 @@
 import re
 
 _WORDS = {
-    None: r"rack|static|movable|tram|train|animal|sign",
-    "truck": r"truck|bus|lorry|trailer|construction$|other.vehicle",
-    "pedestrian": r"pedestrian|person|human",
-    "bike": r"cycl|bike",
-    "car": r"car|van|vehicle",
+    None: {"rack", "static"},
+    "pedestrian": {"pedestrian", "ped", "person", "human"},
+    "truck": {"truck", "bus", "lorry", "trailer", "construction"},
+    "bike": {"bike", "cyclist", "bicycle", "bicyclist", "motorcycle", "motorcyclist", "motorbike", "scooter"},
+    "car": {"car", "van", "suv", "vehicle"},
 }
 
 
 def kind_of(name: str) -> str | None:
-    return next((kind for kind, words in _WORDS.items() if re.search(words, name.lower())), None)
+    """By its words, since a class may be a path such as `vehicle.bus.rigid`."""
+    words = re.findall(r"[a-z]+", name.lower())
+    return next((kind for kind, known in _WORDS.items() if not known.isdisjoint(words)), None)

@@ -14,6 +14,7 @@ from .settings import StreetSettings
 from .signals import fitted, steadied
 
 _DIAGONAL = np.sqrt(0.5)  # at 45 degrees to the path, going along it becomes crossing it
+_PARALLEL = np.cos(np.radians(20))
 
 
 class Tagged(NamedTuple):
@@ -21,6 +22,7 @@ class Tagged(NamedTuple):
     is_in_region: np.ndarray  # for each of its frames: ahead, near the path, and in the camera's view
     moves: bool
     states: dict[int, State]  # by frame, for those in the region if it moves
+    in_view: dict[int, State]  # and for all in which the camera sees it
 
 
 class Actor(NamedTuple):
@@ -34,6 +36,7 @@ class Scene(NamedTuple):
 
     clip: Clip
     actors: list[Actor]
+    movers: Sequence[Tagged]  # all of the drive's, some of which a viewer sees beyond the region
 
     @property
     def caption(self) -> str:
@@ -41,9 +44,9 @@ class Scene(NamedTuple):
 
 
 def scenes_of(drive: Drive, settings: StreetSettings) -> list[Scene]:
-    tagged = [each for each in tag_tracks(drive, settings) if each.states]
+    tagged = [each for each in tag_tracks(drive, settings) if each.in_view]
     shortest = frames_in(settings.shortest_state, drive)
-    return [Scene(clip, _actors(clip, tagged, shortest)) for clip in host_clips(drive, settings)]
+    return [Scene(clip, _actors(clip, tagged, shortest), tagged) for clip in host_clips(drive, settings)]
 
 
 def tag_tracks(drive: Drive, settings: StreetSettings) -> list[Tagged]:
@@ -51,25 +54,31 @@ def tag_tracks(drive: Drive, settings: StreetSettings) -> list[Tagged]:
     return [_tagged(track, drive, path, settings, shortest) for track in drive.tracks if track.kind]
 
 
+class _Position(NamedTuple):
+    """Against the road that an object is on, for each of its frames."""
+
+    ahead: np.ndarray
+    left: np.ndarray
+    opening: np.ndarray  # how fast `ahead` grows
+    alignment: np.ndarray  # the cosine between its direction and the road's
+
+
 def _tagged(track: Track, drive: Drive, path: HostPath, settings: StreetSettings, shortest: int) -> Tagged:
     times, seen = drive.times[track.frames], drive.in_world(track)[:, :2, 3]
     places, velocities = fitted(times, seen, settings.smoothing)
-    ahead, left, directions = path.locate(track.frames, seen)
-    is_in_region = (
-        (ahead > 0) & (ahead <= settings.reach) & (np.abs(left) <= settings.half_width) & _is_in_view(track, drive)
-    )
     speeds = np.linalg.norm(velocities, axis=1)
     is_going = speeds >= settings.still_speed
-    moves = bool(is_going.any() and np.linalg.norm(np.ptp(places, axis=0)) >= settings.least_travel)
-    if not moves or not is_in_region.any():
-        return Tagged(track, is_in_region, moves, {})
-    # While it stands it keeps the direction that it last had, or will first have.
-    going = _latest(is_going)
-    alignment = (velocities[going] * directions[going]).sum(1) / speeds[going]
-    smooth, rates = fitted(times, np.column_stack([ahead, left]), settings.smoothing)
-    is_known = ahead + path.travelled[track.frames] <= path.known
-    # Where the road is a guess, it stays where it was on the road.
-    left, opening = smooth[_latest(is_known) if is_known.any() else slice(None), 1], rates[:, 0]
+    travels = np.linalg.norm(np.ptp(places, axis=0)) >= settings.least_travel
+    moves = bool(is_going.any() and travels and 2 * len(times) >= shortest)
+    # While it stands, or only jitters, it keeps the direction that it last had or will first have.
+    is_under_way = (speeds >= 2 * settings.still_speed) & np.array(steadied(is_going.tolist(), 2 * shortest))
+    going = _latest(is_under_way if is_under_way.any() else is_going)
+    headings = velocities[going] / np.maximum(speeds[going, None], 1e-9) * moves
+    ahead, left, opening, alignment = _position(track, drive, path, headings, settings.smoothing)
+    is_seen = (ahead > 0) & _is_in_view(track, drive)
+    is_in_region = is_seen & (ahead <= settings.reach) & (np.abs(left) <= settings.half_width)
+    if not moves:
+        return Tagged(track, is_in_region, moves, {}, {})
     lanes = np.select(
         [alignment < -_DIAGONAL, alignment < _DIAGONAL, np.abs(left) <= settings.lane_width / 2],
         ["oncoming", np.where(left > 0, "left-lateral", "right-lateral"), "host"],
@@ -80,10 +89,26 @@ def _tagged(track: Track, drive: Drive, path: HostPath, settings: StreetSettings
         ["stationary", "approaching", "away"],
         "constant",
     )
-    parts = (steadied(tags[is_in_region].tolist(), shortest) for tags in (lanes, motions))
-    return Tagged(
-        track, is_in_region, moves, dict(zip(track.frames[is_in_region].tolist(), map(State, *parts), strict=True))
-    )
+
+    def states(where: np.ndarray) -> dict[int, State]:
+        parts = (steadied(tags[where].tolist(), shortest) for tags in (lanes, motions))
+        return dict(zip(track.frames[where].tolist(), map(State, *parts), strict=True))
+
+    return Tagged(track, is_in_region, moves, states(is_in_region), states(is_seen))
+
+
+def _position(track: Track, drive: Drive, path: HostPath, headings: np.ndarray, smoothing: float) -> _Position:
+    """Along the host's path or, for one that goes straight on where the host will turn off, straight ahead."""
+    ahead, left, directions = path.locate(track.frames, drive.in_world(track)[:, :2, 3])
+    both = np.column_stack([ahead, left, track.placements[:, :2, 3]])
+    smooth, rates = fitted(drive.times[track.frames], both, smoothing)
+    is_known = ahead + path.travelled[track.frames] <= path.known
+    held = _latest(is_known) if is_known.any() else slice(None)  # where the path is a guess, it keeps its place on it
+    on_path = _Position(ahead, smooth[held, 1], rates[:, 0], (headings * directions).sum(1))
+    straight = _Position(smooth[:, 2], smooth[:, 3], rates[:, 2], (headings * drive.poses[track.frames, :2, 0]).sum(1))
+    is_parallel = np.abs(straight.alignment) > _PARALLEL
+    goes_straight_on = is_parallel & (np.abs(on_path.alignment) < _DIAGONAL)
+    return _Position(*np.where(is_parallel & goes_straight_on.any(), straight, on_path))
 
 
 def _latest(holds: np.ndarray) -> np.ndarray:
@@ -99,7 +124,7 @@ def _is_in_view(track: Track, drive: Drive) -> np.ndarray:
 
 def _actors(clip: Clip, tagged: Sequence[Tagged], shortest: int) -> list[Actor]:
     actors = []
-    for track, _, _, states in tagged:
+    for track, _, _, states, _ in tagged:
         if track.frames[0] < clip.stop and track.frames[-1] >= clip.start:
             frames = [frame for frame in range(clip.start, clip.stop) if frame in states]
             changes = [state for state, _ in groupby(steadied([states[frame] for frame in frames], shortest))]

@@ -31,7 +31,7 @@ def birds_eye(drive: Drive, scenes: Sequence[Scene], note: str = "") -> Image.Im
     ids = dict.fromkeys(actor.track.id for scene in scenes for actor in scene.actors)
     colours = dict(zip(ids, cycle(map(colormaps["tab10"], (0, 1, 2, 3, 4, 5, 6, 8, 9)))))
     lines: list[tuple[str, Any, str]] = [(note, "black", "bold")] * bool(note)
-    for number, (clip, actors) in enumerate(scenes):
+    for number, (clip, actors, _) in enumerate(scenes):
         lines.append(
             (f"Clip {number}, from {drive.times[clip.start]:.1f} s: {host_sentence(clip.action)}", "black", "bold")
         )

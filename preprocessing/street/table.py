@@ -41,6 +41,7 @@ def read_plain(path: Path) -> Iterator[Drive | Unusable]:
 
 def _column(heading: str) -> str | None:
     word = "".join(re.findall(r"^\W*([a-z]+)[\s_]*(?:\(.*\)|\[.*\]|id)?\W*$", heading.lower()))
+    word = {"yaw": "heading", "scene": "drive", "sequence": "drive", "class": "type"}.get(word, word)
     return word if word in _COLUMNS else None
 
 
@@ -66,9 +67,9 @@ def _drive(path: Path, name: str, rows: Sequence[_Row]) -> Drive | Unusable:
         return Unusable(name, "the host's motion is unknown, as no row's track is `host`")
     host, seen = numbers(hosts, _NUMBERS), numbers(others, _NUMBERS)
     times, poses = host[:, 0], placed(host)
-    if len(times) > 1 and not (np.diff(times).min() > 0 and np.median(np.diff(times)) <= 1.5):
+    if len(times) > 1 and not (np.diff(times).min() > 0 and np.median(np.diff(times)) <= 0.75):
         raise BacError(
-            f"{path}: the host's times in {name} must be in seconds, all different, and at least one a second"
+            f"{path}: the host's times in {name} must be in seconds, all different, and about two a second or more"
         )
     frames = np.searchsorted(times, seen[:, 0] - 1e-3).clip(max=len(times) - 1)
     for place in np.flatnonzero(np.abs(times[frames] - seen[:, 0]) > 1e-3)[:1]:

@@ -1,7 +1,9 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import pytest
@@ -10,10 +12,12 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from bac_preprocessing.street.drive import Drive, Scan, from_quaternions, moved, transforms, turned
+from bac_preprocessing.street.build import shown_frames
+from bac_preprocessing.street.drive import Drive, Scan, Track, from_quaternions, moved, transforms, turned
 from bac_preprocessing.street.kinds import kind_of
 from bac_preprocessing.street.masks import boxes_at, hull, outlines, points_in_boxes
 from bac_preprocessing.street.objects import scenes_of, tag_tracks
+from bac_preprocessing.street.questions import questions_about
 from bac_preprocessing.street.readers import read_drives
 from bac_preprocessing.street.settings import StreetSettings
 from bac_preprocessing.street.signals import fitted, steadied
@@ -89,6 +93,39 @@ def test_scripted_drives_get_exactly_their_sentences_with_noise_and_in_a_mirror(
         assert (captions(drive), captions(mirrored(drive))) == ([expected], swapped([expected]))
 
 
+def test_cars_that_go_straight_on_where_the_host_will_turn_keep_their_lanes():
+    ways = [lambda t: (60 - 8 * t, 3.5), lambda t: (22 + 5 * t, 0)]
+    straight, turning = (
+        scripted(16, lambda t: 0 * t, *(("car", way) for way in ways)),
+        scripted(16, lambda t: 4 * np.maximum(t - 7, 0), bend=1 / 14),
+    )
+    tracks = [t._replace(placements=np.linalg.inv(turning.poses) @ straight.in_world(t)) for t in straight.tracks]
+    expected = "The host is stopped. A car is in the host lane and moving away. A car is oncoming and approaching."
+    assert captions(replace(turning, tracks=tracks))[0] == expected
+
+
+@pytest.mark.parametrize("rate", [2, 10])
+def test_a_waiting_car_that_jitters_is_not_turned_round_and_a_ghost_is_nobody(rate):
+    for seed in range(20):
+        drive = scripted(
+            10, lambda t: 0 * t, ("car", lambda t: (12 + 3 * np.maximum(t - 6, 0), 0)), noise=0.25, seed=seed, rate=rate
+        )
+        assert not re.search("oncoming|crossing", captions(drive)[0])
+    drive = scripted(3, cruising, ("car", lambda t: (30 - 20 * t, 0)))
+    assert captions(replace(drive, tracks=[Track("0", "car", *(part[:3] for part in drive.tracks[0][2:]))])) == [STEADY]
+
+
+def test_no_question_fits_a_second_car_beyond_the_region_and_an_unlabelled_one_is_unidentified():
+    movers = [
+        ("car", lambda t: (45 - 8 * t, 3.5)),
+        ("car", lambda t: (120 - 8 * t, 3.5)),
+        ("bike", lambda t: (20 + 10 * t, -3)),
+    ]
+    (scene,) = scenes_of(scripted(2.5, cruising, *movers), SETTINGS)
+    questions = questions_about(scene, shown_frames(scene), {"0": "Car 1", "2": None}, Random(0))
+    assert [question.answer for question in questions] == [UNIDENTIFIED] * 2
+
+
 def test_a_drive_is_split_by_its_actions_and_long_ones_in_parts():
     def way(times):
         return np.cumsum(np.interp(times, [0, 4, 9, 24, 29, 33], [0, 0, 10, 10, 0, 0])) / 10
@@ -139,11 +176,11 @@ def test_rotations_are_scipys_and_masks_are_the_plain_ones(seed):
 
 def test_classes_have_their_kinds():
     kinds = {
-        "car": "Car Van vehicle.car vehicle.emergency.police TYPE_VEHICLE",
+        "car": "Car Van SUV vehicle.car vehicle.emergency.police TYPE_VEHICLE",
         "truck": "Truck vehicle.bus.rigid vehicle.construction",
         "bike": "Cyclist vehicle.motorcycle TYPE_CYCLIST",
         "pedestrian": "Person_sitting human.pedestrian.construction_worker human.pedestrian.police_officer",
-        None: "Tram Misc static_object.bicycle_rack movable_object.trafficcone TYPE_SIGN",
+        None: "Tram Misc shopping_cart recycling_bin static_object.bicycle_rack movable_object.trafficcone TYPE_SIGN",
     }
     assert all(kind_of(name) == kind for kind, names in kinds.items() for name in names.split())
 
@@ -174,7 +211,7 @@ def test_on_kitti_parked_things_do_not_move_and_travelling_ones_get_captions(kit
     still, travelling = [], []
     for drive in (drive for drive in kitti.values() if isinstance(drive, Drive)):
         captioned = {actor.track.id for scene in scenes_of(drive, SETTINGS) for actor in scene.actors}
-        for track, is_in_region, moves, _ in tag_tracks(drive, SETTINGS):
+        for track, is_in_region, moves, *_ in tag_tracks(drive, SETTINGS):
             places = drive.in_world(track)[:, :2, 3]
             still += [moves] * bool(np.linalg.norm(places - places.mean(0), axis=1).max() <= 1)
             travelling += [track.id in captioned] * bool(
@@ -344,7 +381,7 @@ def test_the_dataset_has_exact_questions_masks_and_words_for_road_users(table):
         "Who is driving or walking in the right lane?": "Bike 1",
         "Who is oncoming?": "Car 2",
     }
-    assert {q.answer for q in shots_of("none")[shot.id].questions} == {UNIDENTIFIED}
+    assert not shots_of("none")[shot.id].questions
     view = ground(shot)
     assert not re.search(r"\bface|\bperson|people", view.prompt(shot.questions[0]) + view.caption_prompt())
     assert view.with_labels(shot.caption) == shot.caption

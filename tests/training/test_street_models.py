@@ -61,6 +61,16 @@ def test_a_wrong_a_missing_and_an_invented_tag_each_cost():
     assert [tag_accuracy(text, true) for text in texts] == [4 / 5, 2 / 5, 5 / 7, 5 / 8]
 
 
+def test_a_paraphrase_costs_nothing():
+    true = "The host is stopped. A car is oncoming and approaching. It is then oncoming and stationary."
+    assert (
+        tag_accuracy(
+            "The host is stopped; an oncoming car is approaching, then the car is oncoming and stationary", true
+        )
+        == 1
+    )
+
+
 def test_bias_is_high_for_looks_and_low_for_meaning_and_for_chance():
     random = np.random.default_rng(0)
     places = random.integers(0, 8, 400)

@@ -137,7 +137,7 @@ def measure_ocr(folder):
     from rapidocr import RapidOCR
 
     dataset = open_dataset(folder / "news")
-    shots = list(dataset.shots.values())[:30]
+    shots = list(dataset.shots.values())[:12]
     os.environ["BAC_CACHE"] = str(folder / "empty")
     plain, started = RapidOCR(params={"Global.log_level": "critical"}), time.perf_counter()
     theirs = {
@@ -158,7 +158,7 @@ def measure_ocr(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--programmes", type=int, default=60)
+    parser.add_argument("--programmes", type=int, default=50)
     parser.add_argument("--seed", type=int, default=1, help="0 was used while the rules were written")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -39,7 +39,7 @@ class Continuation:
         self.tokens: list[int] = []
         self.reply: Reply | None = None
         self._vocabulary, self._observer = vocabulary, observer
-        self._log_probability: Any = 0.0
+        self._log_probability = 0.0  # of its tokens so far
         # Each request has its own random numbers, so no batch, rank or restart changes what it samples.
         self._random = torch.Generator().manual_seed(int(request.content_key[:15], 16))
 
@@ -53,7 +53,7 @@ class Continuation:
         if self._observer is not None:
             self._observer(self.request, logits)
         self.tokens.append(self._choose(logits.float()))
-        self._log_probability += logits.float().log_softmax(-1)[self.tokens[-1]]
+        self._log_probability += float(logits.float().log_softmax(-1)[self.tokens[-1]])
         if ending := self._ending():
             self.reply = replace(ending, confidence=math.exp(self._log_probability / len(self.tokens)))
         return self.tokens[-1]

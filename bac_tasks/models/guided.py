@@ -72,13 +72,10 @@ class _Choice(Continuation):
     ) -> None:
         super().__init__(request, vocabulary)
         self._text, self._script, self._rivals = text, script, rivals
-        self._log_probability = 0.0
 
     def _choose(self, logits: torch.Tensor) -> int:
         super()._choose(logits)  # for its check that the logits are numbers
-        token = self._script[len(self.tokens)]
-        self._log_probability += float(logits.log_softmax(-1)[token])
-        return token
+        return self._script[len(self.tokens)]
 
     def _ending(self) -> Reply | None:
         return Reply(self._text) if len(self.tokens) == len(self._script) else None

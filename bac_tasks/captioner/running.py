@@ -154,8 +154,8 @@ class CaptionerModel:
         given = last if mask is None else torch.cat([last, torch.full_like(last, mask)], 1)
         step = self.model.decoder(given, encoder_hidden_states=summary, cache=cache, use_cache=True)
         if mask is not None:  # the token that was chosen takes the mask's place
-            step.past_key_values.crop(-1)
-        return step.logits[:, -1], step.past_key_values
+            step.cache.crop(-1)
+        return step.logits[:, -1], step.cache
 
     def embed_each(self, clips: Iterable[tuple[Picture, ...]]) -> Iterator[np.ndarray]:
         """The mean of the decoder's states over the caption that it writes, which holds what it saw happen."""

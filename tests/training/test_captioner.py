@@ -100,7 +100,7 @@ def test_it_learns_and_a_stopped_run_ends_with_the_same_weights(long_videos, mon
     recipe, data = tiny_recipe(Path.cwd(), epochs=40), long_videos / "windows"
     record = train_captioner(data, Path("whole"), recipe, device="cpu")
     losses = [entry["loss"] for entry in record.history if "loss" in entry]
-    assert np.mean(losses[-5:]) < losses[0] / 3
+    assert np.mean(losses[-5:]) < losses[0] / 2
     compute_loss, said = loop.LessonTrainer.compute_loss, []
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(

@@ -213,7 +213,7 @@ def test_the_papers_adapters_have_names(size, monkeypatch):
     def refuse(settings):
         raise BacError(f"{settings.pretrained} + {settings.adapter}")
 
-    monkeypatch.setattr("bac_tasks.harness.backend.LocalModel", refuse)
+    monkeypatch.setattr("bac_tasks.harness.backend.open_local", refuse)
     with pytest.raises(
         BacError, match=rf"Qwen/Qwen3-VL-{size}B-Instruct \+ momentslab/beyond-anonymous-captions/{size}b"
     ):

@@ -77,8 +77,8 @@ def main():
         print(f"{name}: trained in {(time.perf_counter() - started) / 60:.1f} minutes", flush=True)
         stored, tuned = caption(folder, name, [name], options.dtype)
         scores[name] = report(name, stored, Selection())
-        report(f"{name}, tuned", stored, tuned)
         if name == "full":
+            report("tuned", stored, tuned)
             report("no de-duplication", stored, Selection(likeness=2))
             report("no filter", stored, Selection(least_match=0))
             report("only windows of 32 s", stored, Selection(), only="full@32")

@@ -11,7 +11,7 @@ from transformers import AutoImageProcessor, AutoModel
 from ..errors import BacError, first_line
 
 _MARGIN = 9 / 8  # a crop of 256 is taken from a square of 288
-LONGEST_CAPTION = 384  # tokens
+_LONGEST_CAPTION = 384  # tokens
 
 
 class View(NamedTuple):
@@ -41,6 +41,6 @@ def load_encoder(name: str) -> tuple[Any, Any]:
 def caption_tokens(captions: Sequence[str], tokenizer: Any, config: Any) -> tuple[torch.Tensor, torch.Tensor]:
     """Between the start and end tokens and padded with the latter, and each one's length with both."""
     encoded = tokenizer(list(captions), add_special_tokens=False, split_special_tokens=True)["input_ids"]
-    rows = [torch.tensor([config.start_token, *tokens[:LONGEST_CAPTION], config.end_token]) for tokens in encoded]
+    rows = [torch.tensor([config.start_token, *tokens[:_LONGEST_CAPTION], config.end_token]) for tokens in encoded]
     padded = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=config.end_token)
     return padded, torch.tensor(list(map(len, rows)))

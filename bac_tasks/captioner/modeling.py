@@ -40,6 +40,7 @@ class CaptionerConfig(PreTrainedConfig):
         depth: int = 2,
         start_token: int = 0,
         end_token: int = 0,
+        longest_caption: int = 32,
         mask_token: int | None = None,
         frozen_encoder: str | None = None,
         **more: Any,
@@ -50,6 +51,7 @@ class CaptionerConfig(PreTrainedConfig):
         self.frames, self.temporal = frames, temporal
         self.latents, self.depth = latents, depth  # without latents, the decoder attends to every cell of every frame
         self.start_token, self.end_token = start_token, end_token
+        self.longest_caption = longest_caption  # in tokens; one that repeats itself would hold up its whole batch
         self.mask_token = mask_token  # if it has one, it writes by filling one in at the end, as SwinBERT does
         self.frozen_encoder = frozen_encoder  # which weights it has, if training left them as they were
         super().__init__(**more)

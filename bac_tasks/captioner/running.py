@@ -21,7 +21,7 @@ from ..models.store import ReplyStore
 from ..models.weights import locate
 from ..storage import cache_folder, digest, digest_files
 from ..versions import software_versions
-from .inputs import LONGEST_CAPTION, View, caption_tokens
+from .inputs import View, caption_tokens
 from .modeling import Captioner
 from .record import captioner_record
 
@@ -135,7 +135,7 @@ class CaptionerModel:
         tokens = torch.full((len(summary), 1), self.config.start_token, device=summary.device)
         is_open = torch.ones(len(summary), dtype=torch.bool, device=summary.device)
         totals, lengths, cache = summary.new_zeros(len(summary), dtype=torch.float32), is_open * 0, None
-        while is_open.any() and tokens.shape[1] <= min(budget, LONGEST_CAPTION):
+        while is_open.any() and tokens.shape[1] <= min(budget, self.config.longest_caption):
             logits, cache = self._next_logits(summary, tokens, cache)
             best, token = logits.float().log_softmax(-1).max(-1)
             totals, lengths = totals + best * is_open, lengths + is_open

@@ -11,6 +11,7 @@ import torch
 from transformers import set_seed
 from transformers.utils import logging
 
+from bac_tasks.captioner.inputs import caption_tokens
 from bac_tasks.captioner.modeling import Captioner
 from bac_tasks.captioner.record import RECORD_FILE, CaptionerRecord, captioner_record
 from bac_tasks.errors import BacError
@@ -62,6 +63,7 @@ def train_captioner(
         logging.disable_progress_bar()
         set_seed(recipe.seed)
         model, tokenizer = new_captioner(recipe, max(len(shot.frames) for shot in everything), weights[0])
+        model.config.longest_caption = int(1.25 * caption_tokens(captions, tokenizer, model.config)[1].max())
         batcher = Batcher(shots, model.to(where).eval(), tokenizer, recipe)
         say(
             f"Training on {len(training)} shots, {len(captions)} of them with a caption, on {where.type}. "

@@ -26,7 +26,7 @@ def tiny_recipe(folder, encoder="resnet", decoder="gpt2", **changes):
     tokenizer = PreTrainedTokenizerFast(
         tokenizer_object=pieces._tokenizer, bos_token="<s>", eos_token="</s>", mask_token="<mask>"
     )
-    sizes = _TRANSFORMER | {"vocab_size": len(tokenizer), "bos_token_id": 0, "eos_token_id": 1, "is_decoder": True}
+    sizes = _TRANSFORMER | {"vocab_size": len(tokenizer), "bos_token_id": 0, "eos_token_id": 1}
     AutoModelForCausalLM.from_config(AutoConfig.for_model(decoder, **sizes)).save_pretrained(folder / decoder)
     tokenizer.save_pretrained(folder / decoder)
     usual = {"crop": 42, "grid": 2, "latents": 4, "epochs": 20, "batch": 8, "learning_rate": 5e-3, "checks": 2}

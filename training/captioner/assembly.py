@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from bac_tasks.captioner.inputs import load_encoder
 from bac_tasks.captioner.modeling import Captioner, CaptionerConfig
@@ -16,8 +16,9 @@ def new_captioner(recipe: CaptionerRecipe, frames: int, encoder_weights: str) ->
     """With its tokenizer."""
     encoder, processor = load_encoder(recipe.encoder)
     try:
-        attending = {"is_decoder": True, "add_cross_attention": True}
-        decoder = AutoModelForCausalLM.from_pretrained(recipe.decoder, dtype=torch.float32, **attending)
+        settings = AutoConfig.from_pretrained(recipe.decoder)
+        settings.is_decoder = settings.add_cross_attention = True
+        decoder = AutoModelForCausalLM.from_pretrained(recipe.decoder, config=settings, dtype=torch.float32)
         tokenizer = AutoTokenizer.from_pretrained(recipe.decoder)
     except Exception as error:  # transformers passes on the errors of every library under it
         raise BacError(f"{recipe.decoder}: cannot be loaded as a text decoder: {first_line(error)}") from error

@@ -24,8 +24,8 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.comparing
 	$(BIN)/python -m benchmarks.naming
 	$(BIN)/python -m benchmarks.reviewing
-	$(BIN)/python -m benchmarks.dense
 	$(BIN)/python -m benchmarks.street
+	$(BIN)/python -m benchmarks.dense
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

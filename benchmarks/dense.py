@@ -112,7 +112,7 @@ def main():
     parts = {part.__name__: part for part in (memory, scoring, captioning)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
-    parser.add_argument("--seconds", type=int, default=96, help="of the video that is captioned both ways")
+    parser.add_argument("--seconds", type=int, default=64, help="of the video that is captioned both ways")
     parser.add_argument("--captioner", help="for the memory (default: one of the default size)")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from random import Random
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -30,6 +31,11 @@ class Example(Protocol):
 class Loss(Protocol):
     def __call__(self, model: Any, example: Any, /, *, training: bool, by_reply: bool = False) -> torch.Tensor:
         """Summed over the example's tokens or, `by_reply`, over the means of its replies."""
+
+
+def shuffled_epochs(items: Sequence[Any], epochs: int, seed: int) -> list[Any]:
+    """Every item once an epoch, in an order that the seed and the epoch fix."""
+    return [item for epoch in range(epochs) for item in Random(f"{seed}/{epoch}").sample(items, len(items))]
 
 
 class Course(NamedTuple):

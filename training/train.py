@@ -9,7 +9,6 @@ from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from random import Random
 
 from accelerate import PartialState
 from transformers import set_seed
@@ -28,7 +27,7 @@ from bac_tasks.versions import software_versions
 
 from .curriculum import Curriculum, open_for_training, plan
 from .lessons import lesson_of
-from .loop import Course, LessonTrainer, checkpoints_in, training_arguments
+from .loop import Course, LessonTrainer, checkpoints_in, shuffled_epochs, training_arguments
 from .lora import with_lora
 from .output import ADAPTER_FILES, write_adapter
 from .recipe import Recipe
@@ -139,11 +138,7 @@ class Session:
             return student.prepare(lesson, self.shots.images(shot), seen_again=repeats or shot.id in held_out)
 
         shots, model = curriculum.training, student.model
-        order = [
-            shot
-            for epoch in range(recipe.epochs)
-            for shot in Random(f"{recipe.seed}/{epoch}").sample(shots, len(shots))
-        ]
+        order = shuffled_epochs(shots, recipe.epochs, recipe.seed)
         steps = math.ceil(len(order) / recipe.batch)
         arguments = training_arguments(
             folder,

@@ -23,7 +23,7 @@ from bac_tasks.storage import StagedFolder, digest
 from bac_tasks.versions import software_versions
 
 from ..curriculum import held_out, open_for_training, training_data
-from ..loop import Course, LessonTrainer, checkpoints_in, training_arguments
+from ..loop import Course, LessonTrainer, checkpoints_in, shuffled_epochs, training_arguments
 from ..output import plot_losses
 from .assembly import new_captioner
 from .batches import Batcher, Plan, batch_loss
@@ -72,8 +72,7 @@ def train_captioner(
         if batcher.frozen:
             use_onednn(model.encoder)
             batcher.frozen.encode(recipe.views)
-        orders = (Random(f"{recipe.seed}/{epoch}").sample(training, len(training)) for epoch in range(recipe.epochs))
-        order = _plans([shot for shots in orders for shot in shots], recipe.batch, str(recipe.seed))
+        order = _plans(shuffled_epochs(training, recipe.epochs, recipe.seed), recipe.batch, str(recipe.seed))
         settings = {name: getattr(recipe, name) for name in ("learning_rate", "weight_decay", "seed")}
         warmup = min(recipe.warmup_steps, len(order) // 2)
         arguments = training_arguments(checkpoints, where, torch.float32, len(order), warmup_steps=warmup, **settings)

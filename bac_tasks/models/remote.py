@@ -22,11 +22,9 @@ from ..storage import cache_folder, digest
 from .interface import Item, Reply, Request
 from .store import ReplyStore
 
-_RETRIES = 5  # the client waits as long as a Retry-After header says, and else backs off
-_TIMEOUT = 600
+_RETRIES = 5  # the client waits as long as a Retry-After header says, up to two minutes, and else backs off
+_TIMEOUT = openai.Timeout(600, connect=10)
 _FAILURES_IN_A_ROW = 20  # after these the server is taken to be of no use, and not just busy
-# Options that some servers reject. Without a budget, a server allows what its context has room for.
-_OPTIONAL = ("max_tokens", "max_completion_tokens", "temperature", "logprobs", "response_format")
 _UNFINISHED = ("length", "content_filter", "error", "abort")
 
 
@@ -41,7 +39,8 @@ class RemoteModel:
         self._client = _client(url, api_key or "none")
         self._name, self._concurrency = name, concurrency
         self._unsupported: list[str] = []
-        self._failures = self.reused = 0
+        self._failures: list[str] = []  # since the last reply
+        self.reused = 0
         self._counting = threading.Lock()
         served = self._try_server(trial, shown)
         self.facts = {"model": name, "served_as": served, "server": shown, "unsupported": self._unsupported}
@@ -57,8 +56,8 @@ class RemoteModel:
             if stored := self._store.get(request.content_key, request.decoding):
                 self.reused += 1
                 return stored
-            if self._failures >= _FAILURES_IN_A_ROW:
-                return Reply(failure=f"not sent, after {_FAILURES_IN_A_ROW} requests in a row had failed")
+            if len(self._failures) >= _FAILURES_IN_A_ROW:
+                return Reply(failure=f"not sent, after {_FAILURES_IN_A_ROW} failures in a row: {self._failures[-1]}")
         try:
             first = self._reply(self._send(request))
             reply = request.checked(first)
@@ -68,34 +67,47 @@ class RemoteModel:
         except (openai.OpenAIError, ValueError) as error:
             reply = Reply(failure=self._cause(error))
         with self._counting:
-            self._failures = self._failures + 1 if reply.failure else 0
+            self._failures = [*self._failures, reply.failure] if reply.failure else []
             self._store.put(request.content_key, request.decoding, reply)
         return reply
 
-    def _send(self, request: Request) -> Any:
+    def _options(self, request: Request) -> dict[str, Any]:
+        """Some servers reject some. Without a budget, a server allows what its context has room for."""
+        decoding = request.decoding
         budget = "max_completion_tokens" if "max_tokens" in self._unsupported else "max_tokens"
-        options: dict[str, Any] = {budget: request.decoding.max_new_tokens, "temperature": request.decoding.temperature}
+        options: dict[str, Any] = {budget: decoding.max_new_tokens, "temperature": decoding.temperature}
+        if decoding.temperature:
+            options |= {"top_p": decoding.top_p, "seed": decoding.seed}
+            options |= {"top_k": decoding.top_k} if decoding.top_k else {}
+        if decoding.until:
+            options["stop"] = decoding.until
         if request.wants_confidence:
             options["logprobs"] = True
         if request.form:
             schema = {"name": "reply", "strict": True, "schema": request.form.schema}
             options["response_format"] = {"type": "json_schema", "json_schema": schema}
-        options = {name: value for name, value in options.items() if name not in self._unsupported}
+        return {name: value for name, value in options.items() if name not in self._unsupported}
+
+    def _send(self, request: Request) -> Any:
         content = [*map(_image_part, request.pictures), {"type": "text", "text": request.text}]
         messages: Any = [{"role": "user", "content": content}]
-        return self._client.chat.completions.create(model=self._name, messages=messages, **options)
+        options = self._options(request)  # the client has no argument for top_k, which vLLM and SGLang take
+        return self._client.chat.completions.create(model=self._name, messages=messages, extra_body=options)
 
     def _reply(self, response: Any) -> Reply:
         try:
             choice = response.choices[0]
-            text = choice.message.content or ""
+            text, ending = choice.message.content, f"(finish_reason {choice.finish_reason})"
             # A thought that its template opened has no tag, so a reply that was cut off cannot be trusted at all.
-            if choice.finish_reason in _UNFINISHED or choice.message.refusal or ends_mid_thought(text):
-                return Reply(text, f"the reply was refused or not finished (finish_reason {choice.finish_reason})")
+            if choice.finish_reason in _UNFINISHED or choice.message.refusal or ends_mid_thought(text or ""):
+                return Reply(text or "", f"the reply was refused or not finished {ending}")
+            if not isinstance(text, str):  # as when a server takes all of it for reasoning
+                return Reply(failure=f"the reply has no text {ending}")
             tokens = choice.logprobs and choice.logprobs.content
             confidence = math.exp(min(0, fmean(token.logprob for token in tokens))) if tokens else None
-        except (AttributeError, IndexError, TypeError) as error:  # the client does not validate what it gets
-            raise ValueError("the server's answer is not a chat completion") from error
+        except (AttributeError, LookupError, TypeError) as error:  # the client does not validate what it gets
+            said = response.to_dict(warnings=False) if isinstance(response, openai.BaseModel) else response
+            raise ValueError(f"the server's answer is not a chat completion: {_quoted(said)}") from error
         return Reply(text, confidence=confidence)
 
     def _try_server(self, trial: Request, shown: str) -> str | None:
@@ -106,19 +118,29 @@ class RemoteModel:
                 self._reply(response)
                 return getattr(response, "model", None)
             except (openai.OpenAIError, ValueError) as error:
-                left = [name for name in _OPTIONAL if name not in self._unsupported]
+                sent, said = self._options(trial), _quoted(getattr(error, "body", ""))
                 # A rejection that names no option is most likely of the schema.
-                named = [name for name in left if name in str(error)] or [n for n in left if n == "response_format"]
+                named = [name for name in sent if name in said] or [n for n in sent if n == "response_format"]
                 if getattr(error, "status_code", None) not in (400, 422) or not named:
                     what = f"a request with {len(trial.pictures)} images"
                     raise BacError(f"{self._name} at {shown} does not answer {what}: {self._cause(error)}") from error
                 self._unsupported.append(named[0])
 
     def _cause(self, error: Exception) -> str:
+        cause = first_line(error)
         if isinstance(error, json.JSONDecodeError):
-            return "the server's answer is not JSON"
+            cause = f"the server's answer is not JSON, or is cut short: {_quoted(error.doc)}"
+        elif isinstance(error, openai.APIStatusError):  # its message has the body only if that is in OpenAI's shape
+            cause = f"HTTP {error.status_code}: {_quoted(error.body)}"
+        elif isinstance(error, openai.APIConnectionError) and error.__cause__:
+            cause = f"{cause.rstrip('.')}: {first_line(error.__cause__)}"
         hint = " Check the model's name, and that the address ends in /v1." * isinstance(error, openai.NotFoundError)
-        return self._secrets.hide(first_line(error))[:300] + hint
+        return self._secrets.hide(cause)[:300] + hint
+
+
+def _quoted(body: object) -> str:
+    """What a server said, on one line."""
+    return " ".join(str(body.get("message") or body if isinstance(body, dict) else body).split())
 
 
 def _client(url: str, api_key: str) -> openai.OpenAI:

@@ -6,12 +6,22 @@ import json
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
 
 from PIL import Image
 
 
+class Raw(NamedTuple):
+    """An answer that is sent as it is. With a `length` beyond its body's, the connection then breaks."""
+
+    status: int
+    body: str
+    content_type: str = "application/json"
+    length: int | None = None
+
+
 class ScriptedServer(ThreadingHTTPServer):
-    """`script` gets a request's text, and returns a reply, a reply with its token count, or an HTTP status.
+    """`script` gets a request's text and returns a reply, one with its token count, an HTTP status or a `Raw`.
 
     `rejects` names options for which the server answers 400. A script finds its whole request in `current.request`.
     """
@@ -52,6 +62,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.current.request = request
         rejected = [option for option in self.server.rejects if option in request]
         outcome = None if rejected else self.server.script(text_of(request))
+        if isinstance(outcome, Raw):
+            return self.answer(outcome)
         if rejected:
             status, body = 400, {"error": {"message": f"Unsupported parameter: '{rejected[0]}'"}}
         elif isinstance(outcome, dict):
@@ -62,11 +74,15 @@ class _Handler(BaseHTTPRequestHandler):
             text, tokens = outcome if isinstance(outcome, tuple) else (outcome, 2)
             choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
             status, body = 200, {"choices": [choice], "usage": {"prompt_tokens": 9, "completion_tokens": tokens}}
-        payload = json.dumps(body).encode()
-        self.send_response(status)
+        self.answer(Raw(status, json.dumps(body)))
+
+    def answer(self, raw):
+        payload = raw.body.encode()
+        self.close_connection |= bool(raw.length)
+        self.send_response(raw.status)
         self.send_header("Retry-After", self.server.retry_after)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(payload)))
+        self.send_header("Content-Type", raw.content_type)
+        self.send_header("Content-Length", str(raw.length or len(payload)))
         self.end_headers()
         self.wfile.write(payload)
 

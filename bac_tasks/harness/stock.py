@@ -93,11 +93,11 @@ class StockBackend:
             return [Reply(failure="the backend did not return one reply for each request; see its log")] * len(
                 instances
             )
-        answered = [unwrap_generation_output("" if output is None else output) for output in outputs]
+        answered = [(None, None) if output is None else unwrap_generation_output(output) for output in outputs]
         self._thinks |= any(has_thought(text or "") for text, _ in answered)
         traits = {"thinks": self._thinks, "silent_on_failure": bool(self._modules & _SILENT_ON_FAILURE)}
         replies = [
-            stock_reply(text or "", counts, tasks[instance.task_name].decoding, **traits)
+            stock_reply(text, counts, tasks[instance.task_name].decoding, **traits)
             for instance, (text, counts) in zip(instances, answered, strict=True)
         ]
         return [Reply(reply.text, self._secrets.hide(reply.failure)) if reply.failure else reply for reply in replies]

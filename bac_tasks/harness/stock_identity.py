@@ -12,16 +12,28 @@ from ..models.weights import folder_digest
 from ..runs.arguments import without_operational
 
 # By a backend's module: the sampling settings that it reads. Of other backends, none is known to be dropped.
-_PASSED_ON = {"openai": ("temperature", "top_p"), "claude": ("temperature", "top_p"), "gemini": ("temperature",)}
-_TAKES_NO_TEMPERATURE = re.compile("o1|o3|o4|gpt-5")
+_PASSED_ON = {
+    "chat.openai": ("temperature", "top_p"),
+    "simple.openai": ("temperature",),
+    "chat.async_openai": ("temperature",),
+    "chat.sglang": ("temperature", "top_p"),
+    "simple.claude": ("temperature", "top_p"),
+    "simple.gemini": ("temperature",),
+}
+_TAKES_NO_TEMPERATURE = {"chat.openai": "o1|o3|o4|gpt-5", "simple.openai": "o1|o3"}  # by the model's name
 
 
 def ignored_settings(backend: Any, decodings: Iterable[Decoding]) -> list[str]:
     """Those that were asked for, and that the backend does not pass on."""
-    module, usual = type(backend).__module__.rpartition(".")[2], Decoding()
-    asked = {n for d in decodings for n in ("temperature", "top_p", "top_k") if getattr(d, n) != getattr(usual, n)}
-    dropped = asked - set(_PASSED_ON.get(module, asked))
-    if module == "openai" and _TAKES_NO_TEMPERATURE.search(getattr(backend, "model_version", "")):
+    modules = [kind.__module__.removeprefix("lmms_eval.models.") for kind in type(backend).__mro__]
+    module, usual = next((name for name in modules if name in _PASSED_ON), ""), Decoding()
+    dropped = set()
+    for decoding in decodings:
+        asked = {name for name in ("temperature", "top_p", "top_k") if getattr(decoding, name) != getattr(usual, name)}
+        dropped |= asked - set(_PASSED_ON.get(module, asked))
+        if "simple.vllm" in modules and decoding.max_new_tokens < getattr(backend, "max_new_tokens", 0):
+            dropped.add("max_new_tokens")  # it takes the larger of its own and the request's
+    if (names := _TAKES_NO_TEMPERATURE.get(module)) and re.search(names, getattr(backend, "model_version", "")):
         dropped.add("temperature")  # even one of 0, so it samples
     return sorted(dropped)
 

@@ -9,11 +9,14 @@ from ..models.interface import cut_off
 from ..reasoning import ends_mid_thought, has_thought, without_thoughts
 
 _FAILURE_MARKS = ("[LMMS_EVAL_REQUEST_FAILED", "[LMMS_EVAL_BUDGET_EXCEEDED", "[SAFETY_BLOCKED")
+_NULL_FROM_ASYNC_OPENAI = 'Error: can only concatenate str (not "NoneType") to str'
 _LONG_THOUGHT = 256  # tokens
 
 
-def stock_reply(text: str, counts: Any, decoding: Decoding, *, thinks: bool, silent_on_failure: bool) -> Reply:
+def stock_reply(said: str | None, counts: Any, decoding: Decoding, *, thinks: bool, silent_on_failure: bool) -> Reply:
     """`counts` are lmms-eval's token counts, if any; `thinks` says that the model is known to reason."""
+    is_null = said in (None, _NULL_FROM_ASYNC_OPENAI)  # a server's message had no content
+    text = "" if is_null else said or ""
     if text.startswith(_FAILURE_MARKS):
         return cut_off("", decoding) if "MAX_TOKENS" in text[:80] else Reply(failure=text)
     used, reasoned = (getattr(counts, name, None) for name in ("output_tokens", "reasoning_tokens"))
@@ -28,6 +31,8 @@ def stock_reply(text: str, counts: Any, decoding: Decoding, *, thinks: bool, sil
         was_cut = spent or (thinks and used is None)
     if was_cut:
         return cut_off(text, decoding)
+    if is_null and not used:
+        return Reply(failure="nothing was generated, as when a server's filter blocks a request")
     if silent_on_failure and not text and not used:
         return Reply(failure="the backend returned nothing, as it does after an error; see its log")
     stops = [] if has_thought(text) else [text.index(stop) for stop in decoding.until if stop in text]

@@ -1,13 +1,15 @@
 """The tasks under lmms-eval's own backends."""
 
+import inspect
 import json
 from pathlib import Path
 from random import Random
 
 import pytest
 
-from bac_tasks.grounding import ground, load_protocol
+from bac_tasks.grounding import Decoding, ground, load_protocol
 from bac_tasks.grounding.prompts import QA_TEMPLATE
+from bac_tasks.harness.stock_identity import ignored_settings
 from bac_tasks.shots import UNIDENTIFIED, open_dataset
 from tests.support.harness import evaluate, gold_by_prompt
 from tests.support.server import images_of, serving, text_of
@@ -145,6 +147,16 @@ def test_a_reply_cut_off_mid_thought_has_failed_and_an_empty_one_is_invalid(odd,
     assert outcome != "failed" or "max_new_tokens=24" in result.failure
 
 
+@pytest.mark.parametrize("backend", ["openai", "async_openai"])
+@pytest.mark.parametrize(("tokens", "cause"), [(0, "nothing was generated"), (6, "mid-thought"), (1, "")])
+def test_a_message_without_content_is_never_read_as_words(backend, tokens, cause):
+    with serving(lambda _: (None, tokens)) as server:
+        arguments = f"model_version=scripted,base_url={server.url},api_key=unused,max_retries=1"
+        (result,) = evaluate(backend, arguments, limit=1)[1].tasks["bac_qa"].results
+    assert not result.reply
+    assert cause in result.failure if cause else result.outcome == "invalid"
+
+
 def test_a_backend_that_swallows_its_errors_has_failed():
     from lmms_eval.api.model import lmms
     from lmms_eval.models.chat._chat_base import ChatMixin
@@ -258,10 +270,29 @@ def test_gen_kwargs_reach_the_backend_and_the_record():
     assert (protocol["temperature"], protocol["top_p"], protocol["max_new_tokens"]) == (0.2, 0.8, 77)
 
 
-@pytest.mark.parametrize(("name", "dropped"), [("served", ["top_k"]), ("gpt-5", ["temperature", "top_k"])])
-def test_the_record_names_the_sampling_settings_that_never_reach_the_server(name, dropped, small_run):
+@pytest.mark.parametrize(
+    ("backend", "simple", "name", "dropped"),
+    [
+        ("openai", False, "served", ["top_k"]),
+        ("openai", False, "gpt-5", ["temperature", "top_k"]),
+        ("openai", True, "gpt-5", ["top_k", "top_p"]),
+        ("async_openai", False, "served", ["top_k", "top_p"]),
+    ],
+)
+def test_the_record_names_the_sampling_settings_that_never_reach_the_server(backend, simple, name, dropped, small_run):
     small_run.write_text("max_pixels: 16384\ntemperature: 0.2\ntop_p: 0.8\ntop_k: 20\n")
     with serving(lambda _: "P1") as server:
-        _, record = evaluate("openai", f"model={name},base_url={server.url},api_key=unused", limit=1)
+        arguments = f"model_version={name},base_url={server.url},api_key=unused"
+        _, record = evaluate(backend, arguments, limit=1, force_simple=simple)
     unsent = [setting for setting in ("temperature", "top_k", "top_p") if setting not in server.requests[0]]
     assert record.model.ignores == unsent == dropped
+
+
+@pytest.mark.parametrize("budget", [64, 4096, 8192])
+def test_the_record_says_so_when_vllm_gives_more_tokens_than_were_asked_for(budget):
+    from lmms_eval.models.chat.vllm import VLLM
+
+    backend = VLLM.__new__(VLLM)  # without its engine
+    backend.max_new_tokens = inspect.signature(VLLM).parameters["max_new_tokens"].default
+    given = backend._resolve_sampling_params({"max_new_tokens": budget})["max_tokens"]
+    assert ignored_settings(backend, [Decoding(max_new_tokens=budget)]) == ["max_new_tokens"] * (given != budget)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from transformers import AutoImageProcessor, AutoModel
 
-from ..errors import BacError, first_line
+from ..models.weights import NO_OWN_CODE, load_whole, loading
 
 _MARGIN = 9 / 8  # a crop of 256 is taken from a square of 288
 _LONGEST_CAPTION = 384  # tokens
@@ -31,11 +31,9 @@ class View(NamedTuple):
 
 def load_encoder(name: str) -> tuple[Any, Any]:
     """An image model, or the image half of one such as CLIP, with its processor."""
-    try:
-        model = AutoModel.from_pretrained(name, dtype=torch.float32)
-        return getattr(model, "vision_model", model), AutoImageProcessor.from_pretrained(name)
-    except Exception as error:  # transformers passes on the errors of every library under it
-        raise BacError(f"{name}: cannot be loaded as an image model: {first_line(error)}") from error
+    with loading(name, "as an image model"):
+        model = load_whole(AutoModel, name, may_lack="pooler|mask_token", dtype=torch.float32)
+        return getattr(model, "vision_model", model), AutoImageProcessor.from_pretrained(name, **NO_OWN_CODE)
 
 
 def caption_tokens(captions: Sequence[str], tokenizer: Any, config: Any) -> tuple[torch.Tensor, torch.Tensor]:

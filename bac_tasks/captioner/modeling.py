@@ -96,7 +96,7 @@ class Captioner(PreTrainedModel):
         if cells.dim() == 3:  # a transformer's patches come after its class and register tokens
             side = self.config.crop // self.encoder.config.patch_size
             cells = cells[:, -(side**2) :].transpose(1, 2).unflatten(2, (side, side))
-        return nn.functional.adaptive_avg_pool2d(cells, self.config.grid).flatten(2).transpose(1, 2)
+        return _pooled(cells, self.config.grid).flatten(2).transpose(1, 2)
 
     def summarize(self, features: torch.Tensor) -> torch.Tensor:
         """Windows of one length, as [window, frame, cell, width], to what the decoder attends to."""
@@ -136,6 +136,12 @@ class Captioner(PreTrainedModel):
     def head(self, states: torch.Tensor) -> torch.Tensor:
         (head,) = (part for part in self.decoder.children() if part is not self.decoder.base_model)
         return head(states)
+
+
+def _pooled(cells: torch.Tensor, grid: int) -> torch.Tensor:
+    """`adaptive_avg_pool2d` of a square, which MPS has only for a side that the grid divides."""
+    shares = nn.functional.adaptive_avg_pool1d(torch.eye(cells.shape[-1]), grid).to(cells)
+    return shares.T @ cells @ shares
 
 
 def _resampler(config: CaptionerConfig, width: int) -> Idefics2PerceiverResampler:

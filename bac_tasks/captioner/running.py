@@ -12,13 +12,13 @@ import torch
 from transformers import AutoTokenizer
 from transformers.utils import logging
 
-from ..errors import BacError, first_line
+from ..errors import BacError
 from ..grounding import Decoding, Picture
 from ..models.devices import attention_kernels, choose_device, choose_dtype, use_onednn
 from ..models.interface import Item, Reply, Request
 from ..models.settings import ModelSettings
 from ..models.store import ReplyStore
-from ..models.weights import locate
+from ..models.weights import NO_OWN_CODE, load_whole, loading, locate
 from ..storage import cache_folder, digest, digest_files
 from ..versions import software_versions
 from .inputs import View, caption_tokens
@@ -50,13 +50,9 @@ class CaptionerModel:
         )
         dtype = choose_dtype(settings.dtype, device)
         logging.disable_progress_bar()
-        try:
-            self.model, report = Captioner.from_pretrained(found.source, dtype=dtype, output_loading_info=True)
-            self._tokenizer = AutoTokenizer.from_pretrained(found.source)
-        except Exception as error:  # transformers passes on the errors of every library under it
-            raise BacError(f"{settings.pretrained}: cannot be loaded as a captioner: {first_line(error)}") from error
-        if missing := sorted(report["missing_keys"]):
-            raise BacError(f"{settings.pretrained}: lacks {len(missing)} weights, such as {missing[0]}")
+        with loading(settings.pretrained, "as a captioner"):
+            self.model = load_whole(Captioner, found.source, dtype=dtype)
+            self._tokenizer = AutoTokenizer.from_pretrained(found.source, **NO_OWN_CODE)
         use_onednn(self.model.to(device, dtype).eval())
         self.config, self.trained = self.model.config, captioner_record(found.source)
         self.facts: dict[str, Any] = {
@@ -141,12 +137,9 @@ class CaptionerModel:
             totals, lengths = totals + best * is_open, lengths + is_open
             tokens = torch.cat([tokens, token.where(is_open, self.config.end_token)[:, None]], 1)
             is_open = is_open & (token != self.config.end_token)
-        if not totals.isfinite().all():
-            raise BacError("the captioner's output is not a number. Try dtype=float32.")
         texts = [text.strip() for text in self._tokenizer.batch_decode(tokens[:, 1:], skip_special_tokens=True)]
-        about = zip(
-            texts, is_open.tolist(), (totals / lengths).exp().tolist(), self._matches(summary, texts), strict=True
-        )
+        confidences = _numbers(totals / lengths).exp().tolist()
+        about = zip(texts, is_open.tolist(), confidences, self._matches(summary, texts), strict=True)
         return [Reply(text, clipped=clipped, confidence=sure, match=match) for text, clipped, sure, match in about]
 
     def _next_logits(self, summary: torch.Tensor, tokens: torch.Tensor, cache: Any) -> tuple[torch.Tensor, Any]:
@@ -167,7 +160,7 @@ class CaptionerModel:
                 with torch.inference_mode():
                     summary = self.model.summarize(self.features([pictures]))
                     states, _ = self.model.read(summary, tokens.to(summary.device), lengths)
-                yield states[0].float().mean(0).cpu().numpy()
+                yield _numbers(states[0]).mean(0).cpu().numpy()
 
     def _fits(self, summary: torch.Tensor, batch: Sequence[Request]) -> list[Reply]:
         owners = [place for place, request in enumerate(batch) for _ in request.choices]
@@ -177,4 +170,11 @@ class CaptionerModel:
 
     def _matches(self, summary: torch.Tensor, texts: Sequence[str]) -> list[float]:
         tokens, lengths = caption_tokens(texts, self._tokenizer, self.config)
-        return self.model.read(summary, tokens.to(summary.device), lengths)[1].float().sigmoid().prod(1).tolist()
+        return _numbers(self.model.read(summary, tokens.to(summary.device), lengths)[1]).sigmoid().prod(1).tolist()
+
+
+def _numbers(output: torch.Tensor) -> torch.Tensor:
+    """In float32. float16, which older GPUs get, can overflow."""
+    if not output.isfinite().all():
+        raise BacError("the captioner's output is not a number. Try dtype=float32.")
+    return output.float()

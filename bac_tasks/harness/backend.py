@@ -29,8 +29,11 @@ class BacBackend(lmms):
         if str(batch_size).isdecimal() and int(batch_size) > 1:
             arguments.setdefault("max_batch_size", int(batch_size))
         settings = ModelSettings.parse(arguments)
-        if settings.device_map and int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        is_launched = int(os.environ.get("WORLD_SIZE", 1)) > 1
+        if is_launched and settings.device_map:
             raise BacError("device_map spreads one model over the GPUs, so run one process, without accelerate launch")
+        if is_launched and ":" in (settings.device or ""):
+            raise BacError(f"device={settings.device} would put every process on one GPU. Leave it out.")
         self.local = open_local(settings)
         self.device, self.facts, self.trained = self.local.model.device, self.local.facts, self.local.trained
         self._ranked = settings.answers == "likelihood"

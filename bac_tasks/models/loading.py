@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import torch
 from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
-from ..errors import BacError, first_line
+from ..errors import BacError
 from .adapter_record import RECORD_FILE, AdapterRecord, record_in
 from .devices import choose_device, choose_dtype
 from .settings import ModelSettings
-from .weights import Weights, locate
+from .weights import NO_OWN_CODE, Weights, load_whole, loading, locate
+
+_PURPOSE = "as an image-text model"
 
 
 class LoadedModel(NamedTuple):
@@ -33,29 +35,15 @@ def load_model(settings: ModelSettings) -> LoadedModel:
         if not settings.pretrained:
             settings = _with_base(settings, adapter, trained)
     base = locate(settings.pretrained, settings.revision, "config.json")
-    where = {
+    where: dict[str, Any] = {
         "revision": settings.revision,
         "subfolder": base.subfolder,
         "trust_remote_code": settings.trust_remote_code,
     }
-    try:
-        model, report = AutoModelForImageTextToText.from_pretrained(
-            base.source,
-            dtype=dtype,
-            device_map=settings.device_map if spread else device,
-            # On a GPU it would download and run the Hub's latest kernels, or fail if it is offline.
-            use_kernels=False,
-            output_loading_info=True,
-            **where,
-        )
+    with loading(settings.pretrained, _PURPOSE, can_be_trusted=True):
+        device_map = settings.device_map if spread else device
+        model = load_whole(AutoModelForImageTextToText, base.source, dtype=dtype, device_map=device_map, **where)
         processor = AutoProcessor.from_pretrained(base.source, **where)
-    except Exception as error:  # transformers passes on the errors of every library under it
-        cause = first_line(error)
-        if "trust_remote_code" in str(error):
-            cause = "it comes with code of its own. If you trust that code, add trust_remote_code=true"
-        raise BacError(f"{settings.pretrained}: cannot be loaded as an image-text model: {cause}") from error
-    if missing := sorted(report["missing_keys"]):
-        raise BacError(f"{settings.pretrained}: lacks {len(missing)} weights, such as {missing[0]}")
     if not getattr(processor, "chat_template", None):
         raise BacError(f"{settings.pretrained}: has no processor with a chat template")
     if not trained and getattr(model.config, "bac_trained", False):  # a merged adapter
@@ -93,11 +81,9 @@ def _with_base(settings: ModelSettings, adapter: Weights, trained: AdapterRecord
 def check_loadable(name: str) -> None:
     """Find out, and download, what can be without taking memory: for a model that is needed only later."""
     found = locate(name, None, "config.json")
-    try:
-        config = AutoConfig.from_pretrained(found.source, subfolder=found.subfolder, trust_remote_code=False)
-        AutoProcessor.from_pretrained(found.source, subfolder=found.subfolder, trust_remote_code=False)
-    except Exception as error:
-        raise BacError(f"{name}: cannot be loaded as an image-text model: {first_line(error)}") from error
+    with loading(name, _PURPOSE):
+        config = AutoConfig.from_pretrained(found.source, subfolder=found.subfolder, **NO_OWN_CODE)
+        AutoProcessor.from_pretrained(found.source, subfolder=found.subfolder, **NO_OWN_CODE)
     if type(config) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
         raise BacError(f"{name}: is a {config.model_type} model, which does not read images and write text")
     folder = found.source if Path(found.source).is_dir() else locate(name, None, "config.json", "*.safetensors").source

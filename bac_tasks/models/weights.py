@@ -1,7 +1,10 @@
-"""Finds weights, and says exactly which they are."""
+"""Finds weights, says exactly which they are, and loads them whole."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from huggingface_hub import hf_hub_download, snapshot_download
 
@@ -9,6 +12,7 @@ from ..errors import BacError, first_line
 from ..storage import digest_files
 
 MODEL_FILES = {".safetensors", ".bin", ".json", ".jinja", ".model", ".tiktoken", ".txt", ".py"}
+NO_OWN_CODE: dict[str, Any] = {"trust_remote_code": False}  # else transformers stops to ask whether to run it
 
 
 class Weights(NamedTuple):
@@ -42,6 +46,27 @@ def locate(name: str, revision: str | None, config_file: str, fetch: str | None 
     except Exception as error:  # the Hub client raises its own, its HTTP library's and the system's errors
         cause = first_line(error)
         raise BacError(f"{name}: is neither a folder nor a Hub repository with {config_file}: {cause}") from error
+
+
+@contextmanager
+def loading(name: str, purpose: str, *, can_be_trusted: bool = False) -> Iterator[None]:
+    """Around calls to transformers, which passes on the errors of every library under it."""
+    try:
+        yield
+    except Exception as error:
+        cause = first_line(error)
+        if "trust_remote_code" in str(error):
+            cause = "it comes with code of its own" + ". If you trust it, add trust_remote_code=true" * can_be_trusted
+        raise BacError(f"{name}: cannot be loaded {purpose}: {cause}") from error
+
+
+def load_whole(kind: Any, source: str, *, may_lack: str | None = None, **options: Any) -> Any:
+    """`from_pretrained`, which only warns as it makes up missing weights. `may_lack` matches those that are no loss."""
+    # On a GPU it would download and run the Hub's latest kernels, or fail if it is offline.
+    model, report = kind.from_pretrained(source, use_kernels=False, output_loading_info=True, **NO_OWN_CODE | options)
+    if missing := sorted(key for key in report["missing_keys"] if not (may_lack and re.search(may_lack, key))):
+        raise BacError(f"it lacks {len(missing)} weights, such as {missing[0]}")
+    return model
 
 
 def folder_digest(folder: Path) -> str:

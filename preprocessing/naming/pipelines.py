@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from bac_tasks.errors import BacError, first_line
+from bac_tasks.models.weights import NO_OWN_CODE, loading
 
 
 @cache
@@ -15,7 +15,6 @@ def load_pipeline(task: str, model: str, device: str, **settings: Any) -> Any:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     chosen = choose_device(None if device == "auto" else device)
-    try:
-        return transformers.pipeline(task, model, device=chosen, dtype=choose_dtype("auto", chosen), **settings)
-    except Exception as error:  # transformers passes on the errors of every library under it
-        raise BacError(f"{model}: cannot be loaded for {task}: {first_line(error)}") from error
+    dtype = choose_dtype("auto", chosen)
+    with loading(model, f"for {task}"):
+        return transformers.pipeline(task, model, device=chosen, dtype=dtype, **NO_OWN_CODE | settings)

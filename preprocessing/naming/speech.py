@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from bac_tasks.models.weights import locate
 from bac_tasks.storage import atomic_write, cache_folder, digest, digest_bytes
 
 from ..video.sound import read_sound
@@ -45,7 +46,8 @@ def _stretches(pieces: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
 
 
 def _heard(samples: np.ndarray, model: str, device: str) -> list[Cue]:
-    stored = cache_folder() / "speech" / f"{digest([model, digest_bytes(samples.tobytes())])[:32]}.json"
+    weights = locate(model, None, "config.json").identity
+    stored = cache_folder() / "speech" / f"{digest([weights, digest_bytes(samples.tobytes())])[:32]}.json"
     if not stored.exists():
         whisper = load_pipeline("automatic-speech-recognition", model, device)
         chunks = whisper(samples, return_timestamps=True, generate_kwargs={"num_beams": 1})["chunks"]

@@ -1,13 +1,21 @@
 import json
 import shutil
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import accelerate
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from torch.overrides import TorchFunctionMode
 
+from bac_preprocessing.naming import pipelines, speech
+from bac_preprocessing.naming.entities import NameFinder
+from bac_tasks.captioner import modeling
+from bac_tasks.captioner.inputs import load_encoder
+from bac_tasks.captioner.running import CaptionerModel
 from bac_tasks.errors import BacError
 from bac_tasks.grounding import GROUNDINGS, Decoding, Protocol, ground
 from bac_tasks.models import Reply, Request, devices
@@ -15,6 +23,8 @@ from bac_tasks.models.local import LocalModel
 from bac_tasks.models.settings import ModelSettings
 from bac_tasks.models.sharing import TESTED_FAMILIES
 from bac_tasks.shots import open_dataset
+from bac_training.captioner.assembly import new_captioner
+from tests.support.captioner import tiny_recipe
 from tests.support.harness import run
 from tests.support.plain import DEVICE, EXACT, LogitsLog, PlainModel
 from tests.support.tiny_models import FAMILIES, save_tiny_adapter, save_tiny_model
@@ -339,6 +349,14 @@ class TestLoading:
         with pytest.raises(BacError, match="cuda:99 is not available"):
             devices.choose_device("cuda:99")
 
+    @pytest.mark.parametrize("setting", ["device=cuda:0", "device_map=auto"])
+    def test_each_process_of_a_launch_keeps_to_its_own_gpu(self, setting, monkeypatch):
+        from bac_tasks.harness.backend import BacBackend
+
+        monkeypatch.setenv("WORLD_SIZE", "2")
+        with pytest.raises(BacError, match=setting.partition("=")[0] + ".* GPU"):
+            BacBackend.create_from_arg_string(f"pretrained=./never-loaded,{setting}")
+
     def test_the_precision_for_each_device(self, monkeypatch):
         assert devices.choose_dtype("auto", torch.device("cpu")) == torch.float32
         for capability, is_new, dtype in [((7, 5), False, torch.float16), ((8, 0), True, torch.bfloat16)]:
@@ -346,3 +364,81 @@ class TestLoading:
             monkeypatch.setattr(torch.backends.mps, "is_macos_or_newer", lambda *_, given=is_new: given)
             assert devices.choose_dtype("auto", torch.device("cuda", 0)) == dtype
             assert devices.choose_dtype("auto", torch.device("mps")) == dtype
+
+
+class TestTheOtherModels:
+    """The captioner, its parts, and those that hear and find names."""
+
+    @pytest.mark.parametrize(("part", "weight"), [("encoder", "attention"), ("decoder", "mlp")])
+    def test_a_part_that_lacks_weights_is_an_error(self, part, weight):
+        recipe = tiny_recipe(Path.cwd(), "vit")
+        file = Path(getattr(recipe, part), "model.safetensors")
+        weights = safetensors.torch.load_file(file)
+        del weights[next(name for name in weights if weight in name)]
+        safetensors.torch.save_file(weights, file, {"format": "pt"})
+        with pytest.raises(BacError, match="lacks 1 weights"):
+            new_captioner(recipe, 4, "")
+
+    @pytest.mark.parametrize(
+        "open_it",
+        [
+            lambda: load_encoder("model"),
+            lambda: new_captioner(replace(tiny_recipe(Path.cwd()), decoder="model"), 4, ""),
+            lambda: pipelines.load_pipeline("token-classification", "model", "cpu"),
+        ],
+    )
+    def test_nobody_is_asked_whether_to_run_a_models_own_code(self, open_it, monkeypatch):
+        monkeypatch.setattr("builtins.input", lambda _: "y")
+        Path("model").mkdir()
+        Path("model/config.json").write_text(json.dumps({"model_type": "own", "auto_map": {"AutoConfig": "own.Own"}}))
+        Path("model/own.py").write_text("open('it-ran', 'w')")
+        with pytest.raises(BacError, match=r"code of its own$"):
+            open_it()
+        assert not Path("it-ran").exists()
+
+    @pytest.mark.parametrize(("side", "grid"), [(18, 4), (8, 4), (2, 3)])
+    def test_cells_are_pooled_as_pytorch_pools_them(self, side, grid):
+        cells = torch.randn(2, 5, side, side)
+        torch.testing.assert_close(modeling._pooled(cells, grid), torch.nn.functional.adaptive_avg_pool2d(cells, grid))
+
+    @pytest.mark.parametrize("encoder", ["dinov2", "resnet"])
+    def test_the_captioner_keeps_to_its_device_and_to_what_mps_has(self, encoder):
+        class LikeMps(TorchFunctionMode):
+            def __torch_function__(self, function, _, args=(), kwargs=None):
+                assert function.__name__ != "adaptive_avg_pool2d" or args[1] == (1, 1)
+                return function(*args, **kwargs or {})
+
+        recipe = tiny_recipe(Path.cwd(), encoder, "bert", latents=0)  # the others' masks need real values
+        model = new_captioner(recipe, 4, "")[0].to("meta", torch.bfloat16).eval()
+        with LikeMps():
+            features = model.encode(torch.zeros(4, 42, 42, 3, dtype=torch.uint8))
+        logits, _ = model(features[None], torch.zeros(1, 3, dtype=torch.long, device="meta"), torch.tensor([3]))
+        assert (logits.device.type, logits.dtype) == ("meta", torch.bfloat16)
+
+    @pytest.mark.parametrize("choices", [(), ("A red ball.",)])
+    def test_a_captioners_output_that_is_not_a_number_is_no_reply(self, choices, drawn):
+        for part in new_captioner(tiny_recipe(Path.cwd()), 8, ""):
+            part.save_pretrained("model")
+        captioner = CaptionerModel(ModelSettings(pretrained="model"))
+        captioner.model.matcher.bias.data.fill_(torch.nan)
+        with pytest.raises(BacError, match="not a number"):
+            list(captioner.ask_each([[replace(requests(drawn)[0], choices=choices)]], list))
+        assert not list(Path().rglob("*.jsonl"))
+
+    def test_names_are_found_and_sound_is_heard_in_bfloat16(self, monkeypatch):
+        monkeypatch.setattr(devices, "choose_dtype", lambda *_: torch.bfloat16)
+        for module in ("entities", "speech"):  # past the cache of loaded models
+            monkeypatch.setattr(f"bac_preprocessing.naming.{module}.load_pipeline", pipelines.load_pipeline.__wrapped__)
+        assert NameFinder().spans("We met David Miller in Paris.") == [(7, 19)]
+        hum = np.sin(np.arange(16_000, dtype=np.float32) / 10) / 10
+        assert all(0 <= cue.start < cue.end <= 1 for cue in speech._heard(hum, "openai/whisper-tiny", "auto"))
+
+    def test_new_speech_weights_in_the_same_folder_hear_afresh(self, monkeypatch):
+        def whisper(*_, **__):
+            return {"chunks": [{"timestamp": (0, 1), "text": Path("model/config.json").read_text()}]}
+
+        monkeypatch.setattr(speech, "load_pipeline", lambda *_: whisper)
+        Path("model").mkdir()
+        for text in ("old", "newer"):
+            Path("model/config.json").write_text(text)
+            assert [cue.text for cue in speech._heard(np.ones(16_000), "model", "cpu")] == [text]

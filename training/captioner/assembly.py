@@ -7,21 +7,22 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from bac_tasks.captioner.inputs import load_encoder
 from bac_tasks.captioner.modeling import Captioner, CaptionerConfig
-from bac_tasks.errors import BacError, first_line
+from bac_tasks.errors import BacError
+from bac_tasks.models.weights import NO_OWN_CODE, load_whole, loading
 
 from .recipe import CaptionerRecipe
+
+_NEW = r"cross_?att|^cls\.|^lm_head\."  # a BERT or a RoBERTa may also come without its head
 
 
 def new_captioner(recipe: CaptionerRecipe, frames: int, encoder_weights: str) -> tuple[Captioner, Any]:
     """With its tokenizer."""
     encoder, processor = load_encoder(recipe.encoder)
-    try:
-        settings = AutoConfig.from_pretrained(recipe.decoder)
+    with loading(recipe.decoder, "as a text decoder"):
+        settings = AutoConfig.from_pretrained(recipe.decoder, **NO_OWN_CODE)
         settings.is_decoder = settings.add_cross_attention = True
-        decoder = AutoModelForCausalLM.from_pretrained(recipe.decoder, config=settings, dtype=torch.float32)
-        tokenizer = AutoTokenizer.from_pretrained(recipe.decoder)
-    except Exception as error:  # transformers passes on the errors of every library under it
-        raise BacError(f"{recipe.decoder}: cannot be loaded as a text decoder: {first_line(error)}") from error
+        decoder = load_whole(AutoModelForCausalLM, recipe.decoder, may_lack=_NEW, config=settings, dtype=torch.float32)
+        tokenizer = AutoTokenizer.from_pretrained(recipe.decoder, **NO_OWN_CODE)
     if not any("crossattention" in name for name, _ in decoder.named_modules()):
         raise BacError(f"{recipe.decoder}: cannot attend to frames. Take one of the GPT-2, BERT or RoBERTa families.")
     if recipe.masked and tokenizer.mask_token_id is None:

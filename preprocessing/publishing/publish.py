@@ -5,8 +5,9 @@ import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from huggingface_hub import HfApi
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 from PIL import Image
 from tqdm import tqdm
 
@@ -20,6 +21,7 @@ from bac_tasks.shots.shard import Row
 from .fingerprints import fingerprint
 
 _SHOTS_A_SHARD = {True: 256, False: 8192}  # with frames, and without
+_DATA_FILE = re.compile(r"data/.*\.parquet|clip_faces/.*")
 
 
 def publish_dataset(
@@ -81,7 +83,8 @@ def write_for_publishing(
             shots = list(source.shots.values())
             for start in range(0, len(shots), size):
                 shard = shots[start : start + size]
-                writer.add(source.split, [with_frames, [shot.model_dump_json() for shot in shard]], rows(source, shard))
+                recipe = [with_frames, [[source.file_of(shot), shot.model_dump_json()] for shot in shard]]
+                writer.add(source.split, recipe, rows(source, shard))
         return writer.finish_like(manifest, sources[0].folder, license=license or manifest.license)
 
 
@@ -106,10 +109,13 @@ def _upload(api: HfApi, folder: Path, repo: str, public: bool, overwrite: bool) 
         state, advice = ("private", "Leave out --public") if found.private else ("public", "Pass --public")
         raise BacError(f"{url.repo_id}: exists and is {state}. {advice}, or name another with --repo.")
     files = {file.rfilename for file in found.siblings or ()} - {".gitattributes"}
-    if files and not overwrite:
+    data = {path.relative_to(folder).as_posix() for path in folder.glob("*/*")}
+    if files - data and not overwrite:  # some of this very data is what a broken upload leaves
         raise BacError(f"{url.repo_id}: already holds files. Pass --overwrite to replace its dataset.")
-    ours = ["data/*.parquet", "clip_faces/*"] if MANIFEST_FILE in files else None
-    api.upload_folder(
-        repo_id=url.repo_id, repo_type="dataset", folder_path=folder, delete_patterns=ours, commit_message="Publish"
-    )
+    where: dict[str, Any] = {"repo_id": url.repo_id, "repo_type": "dataset"}
+    # This can take several commits. So the old dataset stays whole until the last, which turns to the new one.
+    api.upload_folder(**where, folder_path=folder, allow_patterns="*/*", commit_message="Add data")
+    stale = [file for file in sorted(files - data) if MANIFEST_FILE in files and _DATA_FILE.fullmatch(file)]
+    added = [CommitOperationAdd(file, folder / file) for file in (MANIFEST_FILE, "README.md")]
+    api.create_commit(**where, operations=[*map(CommitOperationDelete, stale), *added], commit_message="Publish")
     return str(url)

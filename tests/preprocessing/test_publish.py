@@ -1,6 +1,7 @@
 import io
 import json
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import cv2
@@ -64,6 +65,24 @@ def test_an_existing_repository_is_not_replaced_or_shown_unasked(hub, studio):
         publish_dataset(studio / "built", "lab/set", public=True, api=hub.api)
     publish_dataset(studio / "built", "lab/set", public=True, overwrite=True, api=hub.api)
     assert with_frames not in hub.files["lab/set"] and len(hub.files["lab/set"]) == 4
+
+
+def test_a_broken_upload_leaves_the_old_dataset_whole_and_the_same_command_ends_it(hub, studio, monkeypatch):
+    def publish(*, breaks=False, **options):
+        def answer(path, data, usual=hub.answer):
+            is_last = "/commit/" in path and b'"path": "bac.json"' in data
+            return (400, {"error": "broken off"}) if breaks and is_last else usual(path, data)
+
+        with monkeypatch.context() as patch, pytest.raises(BacError, match="broken off") if breaks else nullcontext():
+            patch.setattr(hub, "answer", answer)
+            publish_dataset(studio / "built", api=hub.api, **options)
+        return dict(hub.files["me/built"])
+
+    assert "bac.json" not in publish(breaks=True)
+    old = publish()
+    assert publish(breaks=True, with_frames=True, overwrite=True).items() > old.items()
+    new = publish(with_frames=True, overwrite=True)
+    assert {name for name in new if "/" in name} == set(json.loads(new["bac.json"])["splits"]["test"]["files"])
 
 
 def test_a_wrong_token_is_a_message(hub, studio):

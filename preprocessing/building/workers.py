@@ -74,7 +74,7 @@ def run_on_ray(jobs: Sequence[Job], address: str, gpu_share: float) -> Iterator[
         queue, running = iter(jobs), dict[object, Job]()
         for _ in tqdm(range(len(jobs)), "Videos", leave=False, unit="video", disable=None):
             for job in islice(queue, _MOST_SUBMITTED - len(running)):
-                running[remote.remote(replace(job, source=job.source._replace(path=job.source.path.absolute())))] = job
+                running[remote.remote(_for_ray(job, gpu_share))] = job
             (done,), _ = ray.wait(list(running))
             job = running.pop(done)
             try:
@@ -89,3 +89,9 @@ def run_on_ray(jobs: Sequence[Job], address: str, gpu_share: float) -> Iterator[
     finally:
         if is_ours:
             ray.shutdown()
+
+
+def _for_ray(job: Job, gpu_share: float) -> Job:
+    """Ray shows a task the GPU that it was given as the first. A task that asked for none still sees them all."""
+    source = job.source._replace(path=job.source.path.absolute())
+    return replace(job, source=source, device="cuda" if gpu_share else "cpu")

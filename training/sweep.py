@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from bac_tasks.errors import BacError, invalid_fields
-from bac_tasks.grounding.protocol import read_yaml
 from bac_tasks.models.adapter_record import AdapterRecord, record_in
-from bac_tasks.storage import StagedFolder, digest
+from bac_tasks.storage import StagedFolder, digest, read_yaml
 
 from .output import ADAPTER_FILES
 from .recipe import Recipe
@@ -37,12 +36,14 @@ def read_settings(path: Path) -> list[Changes]:
     entries = read_yaml(path)
     if not isinstance(entries, list) or not entries or not all(isinstance(entry, dict) for entry in entries):
         raise BacError(f"{path}: must be a list of settings, with lines such as `- {{rank: 8, alpha: 16}}`")
-    entries = [{str(name).lower().replace("-", "_"): value for name, value in entry.items()} for entry in entries]
-    try:
-        _recipes(Recipe(), entries)
-    except BacError as error:
-        raise BacError(f"{path}: {error}") from error
-    return entries
+    settings: list[Changes] = []
+    for number, entry in enumerate(entries, 1):
+        try:
+            recipe = _changed(Recipe(), entry)
+        except BacError as error:
+            raise BacError(f"{path}: in entry {number}, {error}") from error
+        settings.append({name: getattr(recipe, name) for name in entry})
+    return settings
 
 
 def run_sweep(
@@ -50,7 +51,7 @@ def run_sweep(
 ) -> list[Trial]:
     """The best first; `out`/best is a copy of it. Called again, it trains only what is missing."""
     settings = settings or around(recipe)
-    recipes = _recipes(recipe, settings)
+    recipes = [_changed(recipe, changes) for changes in settings]
     if len({(each.targets, each.validation_share, each.grounding_ids[0]) for each in recipes}) > 1:
         raise BacError("validation losses would not compare: keep targets, validation_share and the first grounding")
     if not recipes[0].validation_share or len(session.shots.shots) < 2:
@@ -74,11 +75,13 @@ def described(changes: Changes) -> str:
     return ", ".join(f"{name} {value}" for name, value in changes.items()) or "the recipe as it is"
 
 
-def _recipes(recipe: Recipe, settings: Sequence[Changes]) -> list[Recipe]:
+def _changed(recipe: Recipe, changes: Changes) -> Recipe:
     known = [field.name for field in fields(Recipe)]
-    if unknown := [name for changes in settings for name in changes if name not in known]:
-        raise BacError(f"{unknown[0]} is not a setting. The settings are: {', '.join(known)}")
+    for name, value in changes.items():
+        if name not in known:
+            comma = "Between braces, a comma ends a value. " * (value is None)  # as in {dropout: 0,1}
+            raise BacError(f"{name} is not a setting. {comma}The settings are: {', '.join(known)}")
     try:
-        return [TypeAdapter(Recipe).validate_python(asdict(recipe) | dict(changes)) for changes in settings]
+        return TypeAdapter(Recipe).validate_python(asdict(recipe) | dict(changes))
     except ValidationError as error:
         raise BacError(invalid_fields(error)) from error

@@ -1,14 +1,24 @@
 """The settings that decide what a model is asked, and the YAML file that changes them."""
 
 import os
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
 
-import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from ..errors import BacError, invalid_fields
+from ..storage import read_yaml
 from .prompts import (
     CAPTION_TEMPLATE,
     DENSE_TEMPLATE,
@@ -18,8 +28,6 @@ from .prompts import (
     QUESTION_PLACEHOLDERS,
     STREET_TEMPLATE,
 )
-
-_LARGEST_FILE = 1 << 20
 
 
 class Decoding(BaseModel):
@@ -40,13 +48,6 @@ class Decoding(BaseModel):
     def _may_be_one_string(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
 
-    @field_validator("*", mode="before")
-    @classmethod
-    def _is_no_switch(cls, value: Any) -> Any:
-        if isinstance(value, bool):  # pydantic would take YAML's `yes` for 1
-            raise ValueError("it takes a value, not yes or no")
-        return value
-
 
 class Protocol(Decoding):
     qa_template: str = QA_TEMPLATE
@@ -65,8 +66,9 @@ class Protocol(Decoding):
         if given.get("qa_template", QA_TEMPLATE) != QA_TEMPLATE:
             related["answer_tokens"] = 96  # other templates ask for JSON, which models indent and fence
         for bound, other, keep in (("min_pixels", "max_pixels", min), ("max_pixels", "min_pixels", max)):
-            if isinstance(given.get(other), int):
-                related[bound] = keep(cls.model_fields[bound].default, given[other])
+            with suppress(ValidationError):  # it is not given, or is refused later
+                limit = TypeAdapter(int).validate_python(given.get(other))
+                related[bound] = keep(cls.model_fields[bound].default, limit)
         return related | given
 
     @model_validator(mode="after")
@@ -116,24 +118,3 @@ def load_protocol(path: str | Path | None = None) -> Protocol:
     except ValidationError as error:
         known = ", ".join(Protocol.model_fields)
         raise BacError(f"{path}: {invalid_fields(error)}. The settings are: {known}") from error
-
-
-def read_yaml(path: Path) -> Any:
-    try:
-        if path.stat().st_size > _LARGEST_FILE:
-            raise BacError(f"{path}: is over 1 MiB, which no file of settings is")
-        return yaml.load(path.read_bytes(), _NoRepeatsLoader)
-    except OSError as error:
-        raise BacError(f"{path}: cannot be read: {error.strerror}") from error
-    except (yaml.YAMLError, RecursionError) as error:
-        raise BacError(f"{path}: is not valid YAML: {' '.join(str(error).split())}") from error
-
-
-class _NoRepeatsLoader(yaml.SafeLoader):
-    """PyYAML lets the last of two equal keys win without a word."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        mapping = super().construct_mapping(node, deep)
-        if len(mapping) < len(node.value):
-            raise yaml.YAMLError("a setting occurs twice")
-        return mapping

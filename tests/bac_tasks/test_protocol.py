@@ -39,10 +39,16 @@ def test_a_template_without_coordinates_is_refused_for_groundings_that_need_them
         ground(SHOT, GROUNDINGS["ftc"], protocol).prompt(SHOT.questions[0])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_files_as_windows_saves_them(encoding):
     text = "# réglages\r\nframes: 4\r\nmax_pixels: 65_536\r\ntemperature: .2\r\n"
     assert loaded(text.encode(encoding)) == Protocol(frames=4, min_pixels=65_536, max_pixels=65_536, temperature=0.2)
+
+
+def test_values_are_read_as_they_were_typed():
+    assert loaded('Seed: 010\nmax-pixels: "65536"\nuntil: [no, 1.50]\nframes:') == Protocol(
+        seed=10, min_pixels=65_536, max_pixels=65_536, until=("no", "1.50")
+    )
 
 
 @pytest.mark.parametrize(
@@ -60,8 +66,13 @@ def test_files_as_windows_saves_them(encoding):
         ("", "setting: value"),
         ("- frames", "setting: value"),
         ("frames: [", "not valid YAML"),
-        ("a: " + "[" * 5000, "not valid YAML"),
-        (b"frames: \xe9", "not valid YAML"),
+        ("a: " + "[" * 5000, "nested over 20 deep"),
+        ("frames: \0", "a character that is not text"),
+        ("seed: 2020-13-45", "seed: Input should be a valid integer"),
+        ("top_k: 1:30", "top_k: Input should be a valid integer"),
+        ("seed: !!int x", "line 1 is not valid YAML"),
+        ("seed: 1\nSeed: 2", "line 2 is not valid YAML: seed occurs twice"),
+        ("".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9 * bool(n)}]\n" for n in range(20)), "over 10000 values"),
         ("#" * 2_000_000, "over 1 MiB"),
     ],
     ids=lambda value: repr(value[:24]),

@@ -2,38 +2,60 @@
 
 import csv
 import io
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from bac_tasks.errors import BacError
+from bac_tasks.storage import read_text
+
+_LAST_HEADER_LINE = 1000
+_LONGEST_HEADING = 100
+_Row = tuple[int, list[str]]
+
+
+class Table(NamedTuple):
+    headings: list[str]
+    columns: list[str | None]  # what each holds
+    rows: Iterator[_Row]  # with their line numbers; none is empty, or the header again
 
 
 def read_table(
     path: Path,
-    text: str,
+    most_mib: int,
     kind_of: Callable[[str], str | None],
     needed: Set[str],
     example: str,
     *,
     repeatable: Set[str] = frozenset(),
-) -> tuple[list[str | None], list[tuple[int, list[str]]]]:
-    """What each column holds, by `kind_of` its heading, and the rows under the header with their line numbers."""
+) -> Table:
+    """The header is the first row that has all the `needed` columns, by `kind_of` each heading."""
+    lines, nearest = io.StringIO(read_text(path, most_mib), newline=None), set[str | None]()
     for separator in ",;\t|":
-        lines, header = io.StringIO(text, newline=None), 0
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        try:
-            for row in reader:
-                if reader.line_num > 1000:
-                    break
-                columns = list(map(kind_of, row))
-                if needed <= set(columns):
-                    if twice := [kind for kind in sorted(needed - repeatable) if columns.count(kind) > 1]:
-                        raise BacError(f"{path}, line {reader.line_num}: two columns could hold the {twice[0]}")
-                    header = reader.line_num
-                    while columns[-1] is None and not row[len(columns) - 1].strip():
-                        columns.pop()
-                    reader = csv.reader(lines, reader.dialect, strict=True)  # an open quote would swallow rows
-                    return columns, [(header + reader.line_num, row) for row in reader]
-        except csv.Error as error:
-            raise BacError(f"{path}, line {header + reader.line_num}: cannot be read as CSV: {error}") from error
-    raise BacError(f"{path}: is not a CSV file with a header such as {example}. Save it as one.")
+        lines.seek(0)
+        for line, headings in _rows(path, islice(lines, _LAST_HEADER_LINE), separator):
+            columns = [kind_of(heading) if len(heading) <= _LONGEST_HEADING else None for heading in headings]
+            if needed <= set(columns):
+                single = (kind for kind in columns if kind and kind not in repeatable)
+                if twice := next((kind for kind in single if columns.count(kind) > 1), None):
+                    raise BacError(f"{path}, line {line}: two columns could hold the {twice}")
+                rows = (row for row in _rows(path, lines, separator, line) if row[1][: len(headings)] != headings)
+                return Table(headings, columns, rows)
+            nearest = max(nearest, set(columns) & needed, key=len)
+    advice = f"It has no column for {', '.join(sorted(needed - nearest))}." if nearest else "Save it as one."
+    raise BacError(f"{path}: is not a CSV file with a header such as {example}. {advice}")
+
+
+def _rows(path: Path, lines: Iterator[str], separator: str, header: int = 0) -> Iterator[_Row]:
+    # A title may have any quotes, but under the header an open one would swallow rows.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=bool(header))
+    try:
+        for row in filter(any, reader):
+            cells = [cell.strip() for cell in row]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield header + reader.line_num, cells
+    except csv.Error as error:
+        raise BacError(f"{path}, line {header + reader.line_num}: cannot be read as CSV: {error}") from error

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from bac_tasks.errors import BacError
 from bac_tasks.shots.names import tidy_name
-from bac_tasks.storage import read_text
 
 from ..tables import read_table
 
@@ -49,12 +48,14 @@ def list_cast(source: Path) -> list[Person]:
         except BacError as error:
             raise BacError(f"{source}: {error}") from error
         person = people.setdefault(name.casefold(), Person(name))
-        person.photos = list(dict.fromkeys([*person.photos, *photos]))
+        person.photos += photos
         person.roles[movie_key(movie)] = person.roles.get(movie_key(movie)) or role or None
     if not people:
         raise BacError(
             f"{source}: names nobody. A cast is a folder of photos for each person, or a CSV that lists them."
         )
+    for person in people.values():
+        person.photos = list(dict.fromkeys(person.photos))
     return [people[key] for key in sorted(people)]
 
 
@@ -73,15 +74,15 @@ def _photos_in(folder: Path) -> list[Path]:
 
 
 def _in_table(path: Path) -> Iterator[tuple[str, str, str, list[Path]]]:
-    text, needed = read_text(path, _LARGEST_MIB), {"actor", "photos"}
-    columns, rows = read_table(path, text, _kind, needed, "actor,character,photos", repeatable={"photos"})
+    needed, example = {"actor", "photos"}, "actor,character,photos"
+    _, columns, rows = read_table(path, _LARGEST_MIB, _kind, needed, example, repeatable={"photos", "character"})
     for line, row in rows:
         cells: dict[str | None, list[str]] = {kind: [] for kind in (*_HEADINGS, None)}
         # Where photos come last, a list that was typed without quotes runs on past the header.
         overflow = ["photos" if columns[-1] == "photos" else None] * len(row)
         for kind, cell in zip([*columns, *overflow], row, strict=False):
-            cells[kind] += [" ".join(cell.split()) if kind != "photos" else cell.strip()] * bool(cell.strip())
-        if not any(cells[kind] for kind in _HEADINGS) or list(map(_kind, row[: len(columns)])) == columns:
+            cells[kind] += [cell if kind == "photos" else " ".join(cell.split())] * bool(cell)
+        if not any(cells[kind] for kind in _HEADINGS):
             continue
         if not cells["actor"]:
             raise BacError(f"{path}, line {line}: has no actor")
@@ -97,10 +98,12 @@ def _kind(heading: str) -> str | None:
 def _photos_named(cell: str, base: Path) -> list[Path]:
     """A cell holds files, folders or patterns. One that is missing is kept, to be reported."""
     written = cell.strip(" \t\"'").replace("\\", "/")
+    if not written:
+        return []
     path = Path(written).expanduser() if written.startswith("~/") else base / written
     if os.path.exists(path):  # noqa: PTH110, since Path.exists raises for a list that is too long to be a name
         return _photos_in(path) if path.is_dir() else [path]
     for separator in "\n|;,":
         if separator in cell:
-            return [photo for part in cell.split(separator) if part.strip() for photo in _photos_named(part, base)]
+            return [photo for part in cell.split(separator) for photo in _photos_named(part, base)]
     return [base / match for match in sorted(glob.glob(written, root_dir=base))] or [path]  # noqa: PTH207

@@ -59,7 +59,7 @@ def upright_rgb(data: bytes) -> np.ndarray:
         image = image.convert("RGBA")
     except UnidentifiedImageError as error:
         raise BacError("it is not an image that can be read. Save it as a JPEG or PNG.") from error
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except Exception as error:  # each of Pillow's decoders has errors of its own
         raise BacError(f"it cannot be read: {first_line(error)}") from error
     image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     return np.asarray(Image.alpha_composite(Image.new("RGBA", image.size, "grey"), image).convert("RGB"))

@@ -1,11 +1,11 @@
 """Writes drives as a dataset: a shot for each of the host's actions."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-import numpy as np
 from tqdm import tqdm
 
 from bac_tasks.errors import BacError
@@ -19,6 +19,7 @@ from bac_tasks.storage import digest, digest_bytes, digest_files
 
 from ..building.sources import as_name
 from ..video.takes import FRAMES_A_SHOT
+from .checks import usable
 from .drive import Drive, Unusable
 from .frames import camera_frame, drawn_frame
 from .host import HostPath
@@ -32,7 +33,7 @@ from .settings import StreetSettings
 class _Written(NamedTuple):
     shard: Path
     shots: list[Placed]
-    untyped: int  # tracks of a type that gets no caption
+    uncaptioned: Counter[str]  # by what the user is told of them
     drawn: int  # clips that lack some of the camera's frames
 
 
@@ -46,18 +47,21 @@ def build_streets(
     test_share: float = 0.25,
     seed: int = 0,
     name: str | None = None,
+    shareable: str | None = None,
     overwrite: bool = False,
     workers: int | None = None,
     say: Callable[[str], None] = lambda text: None,
 ) -> Manifest:
-    """Called again, it keeps each drive that is done. One that cannot be used is listed in `left_out`."""
-    settings, drives, workers = (
-        settings or StreetSettings(),
-        read_drives(root, poses, tracks),
-        max(1, workers or usable_cores()),
-    )
+    """Called again, it keeps each drive that is done. One that cannot be used is listed in `left_out`.
+
+    `shareable` gives the terms on which the dataset may be shared, in place of those that its format suggests.
+    """
     if not 0 <= test_share <= 1:
         raise BacError(f"the test share must be from 0 to 1, not {test_share}")
+    settings, workers = settings or StreetSettings(), max(1, workers or usable_cores())
+    drives = read_drives(root, poses, tracks)
+    if shareable:
+        drives = drives._replace(terms=shareable, shareable=True)
     with DatasetWriter(out, overwrite=overwrite) as writer:
 
         def write(drive: Drive | Unusable) -> _Written | Unusable:
@@ -77,27 +81,18 @@ def build_streets(
             raise BacError(f"{root}: two of its drives have names that differ only in slashes or spaces")
         held = hold_out(shots, test_share, seed)
         for each in written:
-            writer.distribute(
-                each.shard, {shot.id: "test" if shot.id in held.shots else "train" for shot in each.shots}
-            )
-        drawings = f" {drawn} of its {len(shots)} clips lack camera images, and show drawings of the tracks." * bool(
-            drawn
-        )
-        if untyped := sum(each.untyped for each in written):
-            say(f"Tracks that are no car, truck, bike or pedestrian, and get no caption: {untyped}")
-        for line in filter(None, [*reasons, drawings.strip()]):
+            splits = {shot.id: "test" if shot.id in held.shots else "train" for shot in each.shots}
+            writer.distribute(each.shard, splits)
+        drawings = [f"{drawn} of its {len(shots)} clips lack camera images, and show drawings of the tracks."]
+        drawings *= bool(drawn)
+        uncaptioned = sum((each.uncaptioned for each in written), Counter[str]())
+        for line in [*(f"{what}: {count}" for what, count in uncaptioned.items()), *reasons, *drawings]:
             say(line)
         thresholds = ", ".join(f"{setting} {value:g}" for setting, value in settings)
-        description = f"Street scenes, captioned by rule from 3D tracks, with {thresholds}.{drawings}"
+        description = " ".join([f"Street scenes, captioned by rule from 3D tracks, with {thresholds}.", *drawings])
         source = "synthetic" if drawn else drives.format
-        provenance = Provenance(source=source, description=description, terms=drives.terms, shareable=True)
+        provenance = Provenance(source=source, description=description, terms=drives.terms, shareable=drives.shareable)
         return writer.finish(name or out.resolve().name, provenance, one_film=held.by == "scene")
-
-
-def usable(drive: Drive | Unusable, settings: StreetSettings) -> Drive | Unusable:
-    if isinstance(drive, Drive) and drive.times[-1] < settings.shortest_clip / 2:
-        return Unusable(drive.name, f"it lasts {drive.times[-1]:g} s, which is too short to show motion")
-    return drive
 
 
 def _write(drive: Drive, settings: StreetSettings, seed: int, folder: Path) -> _Written:
@@ -106,22 +101,29 @@ def _write(drive: Drive, settings: StreetSettings, seed: int, folder: Path) -> _
         Placed(f"{movie}/{movie}/shot{at}", movie, movie, *scene.clip[:2], frozenset())
         for at, scene in enumerate(scenes)
     ]
-    arrays = [drive.times, drive.poses, drive.projections, *(part for track in drive.tracks for part in track[2:])]
-    files = [[path.name, path.stat().st_mtime_ns] for path in drive.images.values()], list(drive.scans)
-    content = [
-        digest_bytes(b"".join(array.tobytes() for array in arrays)),
-        [track[:2] for track in drive.tracks],
-        files,
-    ]
-    key = digest([movie, content, settings.model_dump(), seed, digest_files(Path(__file__).parent.glob("*.py"))])[:16]
-    if not (shard := shard_path(folder, key)).exists():
+    if not (shard := shard_path(folder, _key(drive, settings, seed))).exists():
         write_shard(shard, _rows(drive, scenes, shots, settings, seed))
-    return _Written(
-        shard,
-        shots,
-        sum(not track.kind for track in drive.tracks),
-        sum(not drive.images.keys() >= set(shown_frames(scene)) for scene in scenes),
-    )
+    uncaptioned = {
+        "Drives without any track": int(not drive.tracks),
+        "Tracks that are no car, truck, bike or pedestrian, and get no caption": sum(not t.kind for t in drive.tracks),
+        "Tracks that lie far above or below the host's road, and get no caption": sum(
+            not track.is_on_the_road for track in drive.tracks if track.kind
+        ),
+    }
+    return _Written(shard, shots, Counter(uncaptioned), sum(not _has_images(drive, scene) for scene in scenes))
+
+
+def _key(drive: Drive, settings: StreetSettings, seed: int) -> str:
+    """Changes with the drive, the settings and the rules."""
+    arrays = [drive.times, drive.poses, drive.projections, *(part for track in drive.tracks for part in track[2:])]
+    numbers = digest_bytes(b"".join(array.tobytes() for array in arrays))
+    files = [[path.name, path.stat().st_mtime_ns] for path in drive.images.values()], list(drive.scans)
+    tracks, rules = [track[:2] for track in drive.tracks], digest_files(Path(__file__).parent.glob("*.py"))
+    return digest([drive.name, numbers, tracks, files, settings.model_dump(), seed, rules])[:16]
+
+
+def _has_images(drive: Drive, scene: Scene) -> bool:
+    return drive.images.keys() >= set(shown_frames(scene))
 
 
 def shown_frames(scene: Scene) -> list[int]:
@@ -152,7 +154,7 @@ def _rows(
             index=number,
             start=frames[0].time,
             end=frames[-1].time,
-            fps=round(1 / float(np.median(np.diff(drive.times))), 3),
+            fps=round(1 / drive.step, 3),
             width=drive.size[0],
             height=drive.size[1],
             collection=STREET,
@@ -161,10 +163,10 @@ def _rows(
             caption=scene.caption,
             questions=questions_about(scene, shown, {actor.track.id: names[actor.track.id] for actor in seen}, random),
         )
-        has_images = drive.images.keys() >= set(shown)
-        images = (
-            camera_frame(drive, at) if has_images else drawn_frame(drive, at, path, settings.lane_width) for at in shown
-        )
+        if _has_images(drive, scene):
+            images = (camera_frame(drive, at) for at in shown)
+        else:
+            images = (drawn_frame(drive, at, path, settings.lane_width) for at in shown)
         yield shot, list(map(encode_frame, images))
 
 

@@ -38,14 +38,12 @@ def _settings(options: argparse.Namespace) -> "StreetSettings":
 
     from .settings import StreetSettings
 
+    given = {name.replace("-", "_"): value for name, _, value in (each.partition("=") for each in options.set)}
     try:
-        return StreetSettings.model_validate(
-            {n.replace("-", "_"): v for n, _, v in (s.partition("=") for s in options.set)}
-        )
+        return StreetSettings.model_validate(given)
     except ValidationError as error:
-        raise BacError(
-            f"--set: {invalid_fields(error)}. The settings are: {', '.join(StreetSettings.model_fields)}"
-        ) from error
+        known = ", ".join(StreetSettings.model_fields)
+        raise BacError(f"--set: {invalid_fields(error)}. The settings are: {known}") from error
 
 
 def _add_build(commands: Commands) -> None:
@@ -54,6 +52,7 @@ def _add_build(commands: Commands) -> None:
     add_dataset_output(parser)
     parser.add_argument("--test-share", type=float, default=0.25, metavar="SHARE", help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=0, metavar="S", help="picks the test drives and the labels")
+    parser.add_argument("--shareable", metavar="TERMS", help="the terms on which it may be shared; a CSV has none")
     parser.add_argument("--workers", type=int, metavar="N", help="drives at once (default: one a core)")
     parser.set_defaults(run=_build)
 
@@ -61,10 +60,8 @@ def _add_build(commands: Commands) -> None:
 def _build(options: argparse.Namespace) -> None:
     from .build import build_streets
 
-    given = {
-        name: getattr(options, name)
-        for name in ("poses", "tracks", "test_share", "seed", "name", "overwrite", "workers")
-    }
+    names = ("poses", "tracks", "test_share", "seed", "name", "shareable", "overwrite", "workers")
+    given = {name: getattr(options, name) for name in names}
     say = partial(print, file=sys.stderr)
     report_dataset(options.out, build_streets(options.root, options.out, settings=_settings(options), say=say, **given))
 
@@ -82,29 +79,14 @@ def _add_show(commands: Commands) -> None:
 def _show(options: argparse.Namespace) -> None:
     from bac_tasks.grounding.sheet import check_sheet_path, save_sheet
 
-    from .build import usable
-    from .drive import Drive
-    from .objects import scenes_of
     from .readers import read_drives
-    from .showing import birds_eye, masked_frame
+    from .showing import picture_of
 
     check_sheet_path(options.out, overwrite=options.overwrite)
-    settings, others = _settings(options), []
-    for drive in (usable(each, settings) for each in read_drives(options.root, options.poses, options.tracks).each):
-        if options.drive == drive.name or (isinstance(drive, Drive) and not options.drive):
-            whole = drive if isinstance(drive, Drive) else drive.around_host and drive.around_host()
-            if not whole:
-                raise BacError(f"{options.root}: {drive.name}: {getattr(drive, 'reason', '')}")
-            if options.frame is not None:
-                picture = masked_frame(whole, options.frame)
-            elif isinstance(drive, Drive):
-                picture = birds_eye(whole, scenes_of(whole, settings))
-            else:
-                picture = birds_eye(whole, [], f"As the host sees them, with no captions: {drive.reason}")
-            save_sheet(picture, options.out, overwrite=options.overwrite)
-            return print(f"Wrote {drive.name} to {options.out}")
-        others.append(drive.name if isinstance(drive, Drive) else f"{drive.name} ({drive.reason})")
-    raise BacError(f"{options.root}: has no such drive that can be used. It has {', '.join(others[:10])}")
+    settings, drives = _settings(options), read_drives(options.root, options.poses, options.tracks)
+    name, picture = picture_of(options.root, drives.each, settings, options.drive, options.frame)
+    save_sheet(picture, options.out, overwrite=options.overwrite)
+    print(f"Wrote {name} to {options.out}")
 
 
 def _add_retrieval_options(parser: argparse.ArgumentParser) -> None:

@@ -4,10 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
 
+from bac_tasks.errors import BacError
+
+from .kinds import kind_of
+
+LARGEST_NUMBER = 1e11  # above any time in seconds or place in metres
 _CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 # A camera 1.5 m above the road that sees 90 degrees, for tracks that come without one.
 _PLAIN_SIZE = (640, 256)
@@ -20,6 +26,12 @@ class Track(NamedTuple):
     frames: np.ndarray  # ascending
     placements: np.ndarray  # for each, 4x4: from the box's centre, with x along its length, to the host's frame
     sizes: np.ndarray  # length, width, height
+
+    @property
+    def is_on_the_road(self) -> bool:
+        """Whether it is mostly within 3 m of the host's level, or of a slope of one in five."""
+        x, y, z = self.placements[:, :3, 3].T
+        return bool(2 * np.count_nonzero(np.abs(z) <= 3 + np.hypot(x, y) / 5) >= len(z))
 
 
 class Scan(NamedTuple):
@@ -41,6 +53,14 @@ class Drive:
     def __post_init__(self) -> None:
         self.projections = np.broadcast_to(self.projections, (len(self.times), 3, 4))
 
+    @property
+    def step(self) -> float:
+        """The usual seconds between frames."""
+        return float(np.median(np.diff(self.times)))
+
+    def frames_in(self, seconds: float) -> int:
+        return round(seconds / self.step)
+
     def in_world(self, track: Track) -> np.ndarray:
         return self.poses[track.frames] @ track.placements
 
@@ -50,9 +70,7 @@ class Unusable(NamedTuple):
 
     name: str
     reason: str
-    around_host: Callable[[], Drive] | None = (
-        None  # its tracks as if the host stood still, which is only for looking at
-    )
+    around_host: Callable[[], Drive] | None = None  # its tracks as if the host stood still, only for looking at
 
 
 def transforms(rotations: np.ndarray, translations: np.ndarray) -> np.ndarray:
@@ -90,17 +108,17 @@ def corners(placement: np.ndarray, size: np.ndarray) -> np.ndarray:
 
 
 def tracks_of(
-    ids: Sequence[str], kinds: Sequence[str | None], frames: np.ndarray, placements: np.ndarray, sizes: np.ndarray
+    origin: str, ids: Sequence[str], types: Sequence[str], frames: np.ndarray, placements: np.ndarray, sizes: np.ndarray
 ) -> list[Track]:
-    """From rows in any order. A tracker's type may waver, so the most common stands; of a repeated row, the first."""
+    """From rows in any order, which may be repeated. A tracker's type may waver, so the most common stands."""
     rows: dict[str, dict[int, int]] = {}
     for row, (id, frame) in enumerate(zip(ids, frames.tolist(), strict=True)):
-        rows.setdefault(id, {}).setdefault(frame, row)
-    tracks = []
+        first = rows.setdefault(id, {}).setdefault(frame, row)
+        if first != row and not np.allclose(placements[first], placements[row], atol=0.01):
+            raise BacError(f"{origin}: track {id} is in two places in frame {frame}. Each road user needs its own id.")
+    tracks, kinds = [], {name: kind_of(name) for name in set(types)}
     for id, by_frame in rows.items():
         order = [by_frame[frame] for frame in sorted(by_frame)]
-        theirs = [kinds[row] for row in order]
-        tracks.append(
-            Track(id, max(dict.fromkeys(theirs), key=theirs.count), frames[order], placements[order], sizes[order])
-        )
+        kind = mode(kinds[types[row]] for row in order)
+        tracks.append(Track(id, kind, frames[order], placements[order], sizes[order]))
     return tracks

@@ -4,11 +4,12 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from bac_tasks.errors import BacError, first_line
+from bac_tasks.errors import BacError
 
 from .drive import Drive, moved
 from .host import HostPath
 from .masks import box_hull, boxes_at, hull
+from .sensors import read_image
 
 _COLOURS = {"car": (70, 110, 200), "truck": (200, 130, 50), "bike": (60, 170, 120), "pedestrian": (210, 70, 110)}
 _SKY, _ROAD, _MARKING, _OTHER = (190, 205, 220), (95, 95, 100), (235, 235, 235), (150, 150, 150)
@@ -16,10 +17,7 @@ _DASH = 4  # points of the path, with twice as many between two
 
 
 def camera_frame(drive: Drive, frame: int) -> Image.Image:
-    try:
-        image = Image.open(drive.images[frame]).convert("RGB")
-    except OSError as error:
-        raise BacError(f"{drive.images[frame]}: cannot be read as an image: {first_line(error)}") from error
+    image = read_image(drive.images[frame])
     if image.size != drive.size:
         raise BacError(f"{drive.images[frame]}: is {image.width}x{image.height}, not {drive.size[0]}x{drive.size[1]}")
     return image
@@ -31,7 +29,6 @@ def drawn_frame(
     """Boxes on a road whose dashes show the host's own motion."""
     projection, to_host = drive.projections[frame], np.linalg.inv(drive.poses[frame])
     pixels = np.full((*drive.size[::-1], 3), _SKY, np.uint8) if scenery is None else scenery.copy()
-    boxes = boxes_at(drive.tracks, frame)
     camera = np.linalg.solve(projection[:, :3], -projection[:, 3])
     ground = drive.poses[frame, 2, 3] + camera[2] - 1.6
 
@@ -51,7 +48,7 @@ def drawn_frame(
     for start in (start for start in starts if start % (3 * _DASH) == 0):
         for side in (lane_width / 2, -lane_width / 2):
             fill(strip(start, start + _DASH, side + 0.12, side - 0.12), _MARKING)
-    for track, box in sorted(boxes, key=lambda entry: -np.linalg.norm(entry[1][0][:3, 3])):
+    for track, box in sorted(boxes_at(drive.tracks, frame), key=lambda entry: -np.linalg.norm(entry[1][0][:3, 3])):
         if len(outline := box_hull(box, projection)):
             fill(outline, _COLOURS.get(track.kind or "", _OTHER))
             cv2.polylines(pixels, [outline], True, (30, 30, 30))

@@ -24,10 +24,6 @@ class Clip(NamedTuple):
     action: Action
 
 
-def frames_in(seconds: float, drive: Drive) -> int:
-    return round(seconds / float(np.median(np.diff(drive.times))))
-
-
 def _headings(drive: Drive) -> np.ndarray:
     return np.unwrap(np.arctan2(drive.poses[:, 1, 0], drive.poses[:, 0, 0]))
 
@@ -49,15 +45,13 @@ def host_clips(drive: Drive, settings: StreetSettings) -> list[Clip]:
     )
     # In reverse, steering to the left turns the host clockwise.
     turns = np.where(np.abs(yaw_rate) < settings.yaw_rate, "straight", np.where(yaw_rate * speed > 0, "left", "right"))
-    shortest = frames_in(settings.shortest_clip, drive)
+    shortest = drive.frames_in(settings.shortest_clip)
     parts = zip(*(steadied(tags.tolist(), shortest // 2) for tags in (speeds, turns)), strict=True)
     actions = steadied([Action(speed, "straight" if speed == "stopped" else turn) for speed, turn in parts], shortest)
-    clips, start = list[Clip](), 0
+    clips, start, longest = list[Clip](), 0, max(1, drive.frames_in(settings.longest_clip))
     for action, same in groupby(actions):
         count = len(list(same))
-        borders = start + np.linspace(
-            0, count, math.ceil(count / max(1, frames_in(settings.longest_clip, drive))) + 1
-        ).astype(int)
+        borders = start + np.linspace(0, count, math.ceil(count / longest) + 1).astype(int)
         clips += [Clip(first, stop, action) for first, stop in pairwise(borders.tolist())]
         start += count
     return clips

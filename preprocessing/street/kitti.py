@@ -5,19 +5,20 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from bac_tasks.errors import BacError
 from bac_tasks.storage import read_text
 
-from .drive import Drive, Scan, Unusable, from_quaternions, tracks_of, transforms, turned
-from .kinds import kind_of
+from .drive import LARGEST_NUMBER, Drive, Unusable, from_quaternions, tracks_of, transforms, turned
+from .sensors import read_image, read_scan
 
 _RATE = 10
 _SIZE = (1242, 375)
 _EARTH = 6_378_137  # metres
 _LARGEST_MIB = 256
+_MOST_FRAMES = 1_000_000
 _CALIBRATION = {"P2": "P2", "R_rect": "R0_rect", "Tr_velo_cam": "Tr_velo_to_cam", "Tr_imu_velo": "Tr_imu_to_velo"}
+_FORM = ". Values have spaces between them, and decimal points."
 _BOX_AXES = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])  # length, width and up, in the camera's x right, y down
 
 
@@ -47,34 +48,28 @@ def _drive(folder: Path, file: Path, poses: np.ndarray | None) -> Drive:
     host_to_camera = rectify @ to_camera @ to_scanner
     rows = [row for row in _rows(file, (17, 18)) if row[1][2].lower() != "dontcare"]
     numbers = _numbers(file, [(line, [row[0], *row[10:17]]) for line, row in rows], 8)
+    for (line, row), frame in zip(rows, numbers[:, 0].tolist(), strict=True):
+        if not (frame.is_integer() and 0 <= frame < (_MOST_FRAMES if poses is None else len(poses))):
+            known = "" if poses is None else f", and the host's poses are of the frames 0 to {len(poses) - 1}"
+            raise BacError(f"{file}, line {line}: {row[0]} cannot be its frame{known}")
     frames, (height, width, length) = numbers[:, 0].astype(int), numbers[:, 1:4].T
     if poses is None:
         poses = np.broadcast_to(np.eye(4), (frames.max(initial=0) + 1, 4, 4))
-    if len(frames) and not 0 <= frames.min() <= frames.max() < len(poses):
-        raise BacError(f"{file}: has the frames {frames.min()} to {frames.max()}, and the host has {len(poses)} poses")
     centres = numbers[:, 4:7] - np.outer(height / 2, (0, 1, 0))  # its own point is the bottom's centre
     placements = np.linalg.inv(host_to_camera) @ transforms(turned(numbers[:, 7], 1) @ _BOX_AXES, centres)
-    kinds = {name: kind_of(name) for name in {row[2] for _, row in rows}}
-    ids, sizes = [row[1] for _, row in rows], np.stack([length, width, height], 1)
-    images, scans = (
-        _by_frame(folder / part / file.stem, suffix) for part, suffix in (("image_02", "png"), ("velodyne", "bin"))
-    )
+    ids, types = ([row[column] for _, row in rows] for column in (1, 2))
+    images = _by_frame(folder / "image_02" / file.stem, "png")
+    scans = _by_frame(folder / "velodyne" / file.stem, "bin")
     return Drive(
         name=file.stem,
         times=np.arange(len(poses)) / _RATE,
         poses=poses,
-        tracks=tracks_of(ids, [kinds[row[2]] for _, row in rows], frames, placements, sizes),
+        tracks=tracks_of(str(file), ids, types, frames, placements, np.stack([length, width, height], 1)),
         projections=(projection @ host_to_camera)[:3],
-        size=Image.open(next(iter(images.values()))).size if images else _SIZE,
+        size=read_image(next(iter(images.values()))).size if images else _SIZE,
         images=images,
         scans={frame: partial(read_scan, path, 4, np.linalg.inv(to_scanner)) for frame, path in scans.items()},
     )
-
-
-def read_scan(path: Path, columns: int, to_host: np.ndarray) -> Scan:
-    if path.stat().st_size % (4 * columns):
-        raise BacError(f"{path}: is cut short, or is not points of {columns} floats")
-    return Scan(np.fromfile(path, np.float32).reshape(-1, columns), to_host)
 
 
 def _by_frame(folder: Path, suffix: str) -> dict[int, Path]:
@@ -82,14 +77,16 @@ def _by_frame(folder: Path, suffix: str) -> dict[int, Path]:
 
 
 def _calibration(path: Path) -> list[np.ndarray]:
-    lines = {row[0].rstrip(":"): (line, row[1:]) for line, row in _rows(path, range(1, 20))}
+    lines = {row[0].rstrip(":"): (line, row[1:]) for line, row in _rows(path)}
     matrices = []
     for name, alias in _CALIBRATION.items():
         count = 9 if name == "R_rect" else 12
         if not (found := lines.get(name) or lines.get(alias)) or len(found[1]) != count:
-            raise BacError(f"{path}: has no {name} of {count} numbers")
+            raise BacError(f"{path}: has no {name} of {count} numbers{_FORM}")
         matrices.append(np.eye(4))
         matrices[-1][:3, : count // 3] = _numbers(path, [found], count).reshape(3, -1)
+        if not np.linalg.det(matrices[-1]):
+            raise BacError(f"{path}: its {name} cannot be inverted, so it is no calibration")
     return matrices
 
 
@@ -98,6 +95,8 @@ def _navigated(path: Path) -> np.ndarray:
     latitude, longitude, altitude, roll, pitch, yaw = _numbers(path, _rows(path, (30,)), 30)[:, :6].T
     if not len(latitude):
         raise BacError(f"{path}: is empty")
+    if np.abs(latitude).max() >= 90:
+        raise BacError(f"{path}: has the latitude {np.abs(latitude).max():g}, so it is not oxts")
     scale = _EARTH * np.cos(np.radians(latitude[0]))
     places = np.stack(
         [scale * np.radians(longitude), scale * np.log(np.tan(np.radians(45 + latitude / 2))), altitude], 1
@@ -107,18 +106,18 @@ def _navigated(path: Path) -> np.ndarray:
 
 def _posed(path: Path) -> np.ndarray:
     """Each row is a frame. Its own time is not used, since published files have that wrong."""
-    numbers = _numbers(path, _rows(path, (8,)), 8)
-    if not len(numbers) or not np.allclose(np.linalg.norm(numbers[:, 4:], axis=1), 1, atol=0.01):
+    numbers = _numbers(path, [(line, row[1:]) for line, row in _rows(path, (8,))], 7)
+    if not len(numbers) or not np.allclose(np.linalg.norm(numbers[:, 3:], axis=1), 1, atol=0.01):
         raise BacError(f"{path}: needs a row `t x y z qx qy qz qw` for each frame, with a unit quaternion")
-    return transforms(from_quaternions(numbers[:, [7, 4, 5, 6]]), numbers[:, 1:4])
+    return transforms(from_quaternions(numbers[:, [6, 3, 4, 5]]), numbers[:, :3])
 
 
-def _rows(path: Path, lengths: tuple[int, ...] | range) -> list[tuple[int, list[str]]]:
-    lines = enumerate(read_text(path, _LARGEST_MIB).replace(",", " ").splitlines(), 1)
+def _rows(path: Path, lengths: tuple[int, ...] = ()) -> list[tuple[int, list[str]]]:
+    lines = enumerate(read_text(path, _LARGEST_MIB).replace(",", " ").replace(";", " ").splitlines(), 1)
     rows = [(number, line.split()) for number, line in lines if line.strip() and not line.startswith("#")]
     for number, row in rows:
-        if len(row) not in lengths:
-            raise BacError(f"{path}, line {number}: has {len(row)} values, not {lengths[0]}")
+        if lengths and len(row) not in lengths:
+            raise BacError(f"{path}, line {number}: has {len(row)} values, not {lengths[0]}{_FORM}")
     return rows
 
 
@@ -129,6 +128,8 @@ def _numbers(path: Path, rows: list[tuple[int, list[str]]], count: int) -> np.nd
             numbers[place] = row
         except ValueError:
             raise BacError(f"{path}, line {line}: has something else where a number belongs") from None
-    for place in np.flatnonzero(~np.isfinite(numbers).all(1))[:1]:
-        raise BacError(f"{path}, line {rows[place][0]}: has a number that is not finite")
+    if not (is_sound := (np.abs(numbers) < LARGEST_NUMBER).all(1)).all():
+        raise BacError(
+            f"{path}, line {rows[is_sound.argmin()][0]}: has a number that is not finite, or is far too large"
+        )
     return numbers

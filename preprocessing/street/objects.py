@@ -9,9 +9,9 @@ import numpy as np
 from bac_tasks.street.sentences import Behaviour, State, caption
 
 from .drive import Drive, Track
-from .host import Clip, HostPath, frames_in, host_clips
+from .host import Clip, HostPath, host_clips
 from .settings import StreetSettings
-from .signals import fitted, steadied
+from .signals import fitted, steadied, without_jumps
 
 _DIAGONAL = np.sqrt(0.5)  # at 45 degrees to the path, going along it becomes crossing it
 _PARALLEL = np.cos(np.radians(20))
@@ -45,13 +45,14 @@ class Scene(NamedTuple):
 
 def scenes_of(drive: Drive, settings: StreetSettings) -> list[Scene]:
     tagged = [each for each in tag_tracks(drive, settings) if each.in_view]
-    shortest = frames_in(settings.shortest_state, drive)
+    shortest = drive.frames_in(settings.shortest_state)
     return [Scene(clip, _actors(clip, tagged, shortest), tagged) for clip in host_clips(drive, settings)]
 
 
 def tag_tracks(drive: Drive, settings: StreetSettings) -> list[Tagged]:
-    path, shortest = HostPath(drive, settings), frames_in(settings.shortest_state, drive)
-    return [_tagged(track, drive, path, settings, shortest) for track in drive.tracks if track.kind]
+    path, shortest = HostPath(drive, settings), drive.frames_in(settings.shortest_state)
+    users = (track for track in drive.tracks if track.kind and track.is_on_the_road)
+    return [_tagged(track, drive, path, settings, shortest) for track in users]
 
 
 class _Position(NamedTuple):
@@ -65,7 +66,7 @@ class _Position(NamedTuple):
 
 def _tagged(track: Track, drive: Drive, path: HostPath, settings: StreetSettings, shortest: int) -> Tagged:
     times, seen = drive.times[track.frames], drive.in_world(track)[:, :2, 3]
-    places, velocities = fitted(times, seen, settings.smoothing)
+    places, velocities = fitted(times, without_jumps(times, seen, settings.jump), settings.smoothing)
     speeds = np.linalg.norm(velocities, axis=1)
     is_going = speeds >= settings.still_speed
     travels = np.linalg.norm(np.ptp(places, axis=0)) >= settings.least_travel
@@ -74,7 +75,7 @@ def _tagged(track: Track, drive: Drive, path: HostPath, settings: StreetSettings
     is_under_way = (speeds >= 2 * settings.still_speed) & np.array(steadied(is_going.tolist(), 2 * shortest))
     going = _latest(is_under_way if is_under_way.any() else is_going)
     headings = velocities[going] / np.maximum(speeds[going, None], 1e-9) * moves
-    ahead, left, opening, alignment = _position(track, drive, path, headings, settings.smoothing)
+    ahead, left, opening, alignment = _position(track, drive, path, seen, headings, settings)
     is_seen = (ahead > 0) & _is_in_view(track, drive)
     is_in_region = is_seen & (ahead <= settings.reach) & (np.abs(left) <= settings.half_width)
     if not moves:
@@ -97,15 +98,18 @@ def _tagged(track: Track, drive: Drive, path: HostPath, settings: StreetSettings
     return Tagged(track, is_in_region, moves, states(is_in_region), states(is_seen))
 
 
-def _position(track: Track, drive: Drive, path: HostPath, headings: np.ndarray, smoothing: float) -> _Position:
+def _position(
+    track: Track, drive: Drive, path: HostPath, places: np.ndarray, headings: np.ndarray, settings: StreetSettings
+) -> _Position:
     """Along the host's path or, for one that goes straight on where the host will turn off, straight ahead."""
-    ahead, left, directions = path.locate(track.frames, drive.in_world(track)[:, :2, 3])
-    both = np.column_stack([ahead, left, track.placements[:, :2, 3]])
-    smooth, rates = fitted(drive.times[track.frames], both, smoothing)
+    times, (x, y) = drive.times[track.frames], track.placements[:, :2, 3].T
+    ahead, left, directions = path.locate(track.frames, places)
+    distances = without_jumps(times, np.column_stack([ahead, x]), settings.jump)
+    smooth, rates = fitted(times, np.column_stack([distances, left, x, y]), settings.smoothing)
     is_known = ahead + path.travelled[track.frames] <= path.known
     held = _latest(is_known) if is_known.any() else slice(None)  # where the path is a guess, it keeps its place on it
-    on_path = _Position(ahead, smooth[held, 1], rates[:, 0], (headings * directions).sum(1))
-    straight = _Position(smooth[:, 2], smooth[:, 3], rates[:, 2], (headings * drive.poses[track.frames, :2, 0]).sum(1))
+    on_path = _Position(ahead, smooth[held, 2], rates[:, 0], (headings * directions).sum(1))
+    straight = _Position(smooth[:, 3], smooth[:, 4], rates[:, 1], (headings * drive.poses[track.frames, :2, 0]).sum(1))
     is_parallel = np.abs(straight.alignment) > _PARALLEL
     goes_straight_on = is_parallel & (np.abs(on_path.alignment) < _DIAGONAL)
     return _Position(*np.where(is_parallel & goes_straight_on.any(), straight, on_path))
@@ -128,9 +132,8 @@ def _actors(clip: Clip, tagged: Sequence[Tagged], shortest: int) -> list[Actor]:
         if track.frames[0] < clip.stop and track.frames[-1] >= clip.start:
             frames = [frame for frame in range(clip.start, clip.stop) if frame in states]
             changes = [state for state, _ in groupby(steadied([states[frame] for frame in frames], shortest))]
-            is_a_glimpse = 2 * len(frames) < min(
-                shortest, len(states) - len(frames) + 1
-            )  # of one seen longer elsewhere
+            elsewhere = len(states) - len(frames)
+            is_a_glimpse = 2 * len(frames) < min(shortest, elsewhere + 1)
             if not is_a_glimpse and any(state.motion != "stationary" for state in changes):
                 actors.append(Actor(track, Behaviour(track.kind or "", changes), frames))
 

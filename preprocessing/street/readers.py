@@ -16,6 +16,7 @@ class Drives(NamedTuple):
     format: str
     terms: str
     each: Iterator[Drive | Unusable]
+    shareable: bool = False
 
 
 def read_drives(root: Path, poses: Path | None = None, tracks: Path | None = None) -> Drives:
@@ -23,13 +24,14 @@ def read_drives(root: Path, poses: Path | None = None, tracks: Path | None = Non
         raise BacError(f"{root}: there is no such file or folder")
     if root.is_dir() and (folder := kitti_folder(root)):
         terms = "Derived from data in KITTI's format. KITTI (Geiger, Lenz and Urtasun) is under CC BY-NC-SA 3.0."
-        return Drives("kitti", terms, read_kitti(folder, poses, tracks))
+        return Drives("kitti", terms, read_kitti(folder, poses, tracks), shareable=True)
     if poses or tracks:
         raise BacError(f"{root}: is not KITTI's folder, with calib in it, which --poses and --tracks are for")
     if root.is_file() or (root / "tracks.csv").is_file():
         table = root if root.is_file() else root / "tracks.csv"
-        return Drives("table", "Its tracks and frames belong to their owners.", read_plain(table))
+        terms = "The terms of its tracks and frames are unknown. `bac street build --shareable TERMS` states them."
+        return Drives("table", terms, read_plain(table))
     if folder := tables_folder(root):
         terms = "Derived from data in nuScenes' format. nuScenes (Motional) is under CC BY-NC-SA 4.0."
-        return Drives("nuscenes", terms, read_nuscenes(folder))
+        return Drives("nuscenes", terms, read_nuscenes(folder), shareable=True)
     raise BacError(f"{root}: has neither KITTI's calib folder, nor nuScenes' sample.json, nor a tracks.csv")

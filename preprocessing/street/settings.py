@@ -14,6 +14,7 @@ class StreetSettings(BaseModel):
     acceleration: float = Field(default=0.5, gt=0)  # m/s², from which the host is speeding up or slowing
     yaw_rate: float = Field(default=0.1, gt=0)  # rad/s, from which the host is turning
     least_travel: float = Field(default=2.5, ge=0)  # metres that an object must travel to count as moving
+    jump: float = Field(default=1.25, gt=0)  # metres off its pace in one frame, from which a box has slipped
     closing_speed: float = Field(default=1.0, gt=0)  # m/s, from which an object is approaching or moving away
     lane_width: float = Field(default=3.5, gt=0)  # metres
     reach: float = Field(default=50.0, gt=0, le=500)  # metres that the region extends along the host's path

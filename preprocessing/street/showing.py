@@ -1,8 +1,9 @@
 """Pictures for a person: a drive from above with its sentences, and one frame with its masks."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import cycle
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,16 +16,37 @@ from bac_tasks.errors import BacError
 from bac_tasks.grounding.drawing import COLOURS, fill_mask
 from bac_tasks.street.sentences import host_sentence, object_sentences
 
-from .drive import Drive
+from .checks import usable
+from .drive import Drive, Unusable
 from .frames import camera_frame
 from .masks import boxes_at, outlines
-from .objects import Scene
+from .objects import Scene, scenes_of
+from .settings import StreetSettings
 
 _LINE = 0.17  # inches
 _MOST_LINES = 300
 
 
-def birds_eye(drive: Drive, scenes: Sequence[Scene], note: str = "") -> Image.Image:
+def picture_of(
+    root: Path, drives: Iterable[Drive | Unusable], settings: StreetSettings, name: str | None, frame: int | None
+) -> tuple[str, Image.Image]:
+    """Of the drive of that name, or else the first that can be used: the `frame`, or else all of it from above."""
+    others = []
+    for drive in (usable(each, settings) for each in drives):
+        if isinstance(drive, Drive) and name in (None, drive.name):
+            whole, scenes, note = drive, scenes_of(drive, settings), ""
+        elif isinstance(drive, Unusable) and name == drive.name:
+            if not drive.around_host:
+                raise BacError(f"{root}: {name}: {drive.reason}")
+            whole, scenes, note = drive.around_host(), [], f"As the host sees them, with no captions: {drive.reason}"
+        else:
+            others.append(drive.name if isinstance(drive, Drive) else f"{drive.name} ({drive.reason})")
+            continue
+        return drive.name, _birds_eye(whole, scenes, note) if frame is None else _masked_frame(whole, frame)
+    raise BacError(f"{root}: has no such drive that can be used. It has {', '.join(others[:10])}")
+
+
+def _birds_eye(drive: Drive, scenes: Sequence[Scene], note: str) -> Image.Image:
     """The host starts upwards from the origin. Grey tracks have no caption."""
     upright = np.array([[0, -1, 0, 0], [1, 0, 0, 0]]) @ np.linalg.inv(drive.poses[0])
     host = drive.poses[:, :, 3] @ upright.T
@@ -38,9 +60,8 @@ def birds_eye(drive: Drive, scenes: Sequence[Scene], note: str = "") -> Image.Im
         for track, behaviour, _ in actors:
             text = f"{track.id[:6]}: {' '.join(object_sentences(behaviour))}"
             lines += [(f"    {line}", colours[track.id], "normal") for line in textwrap.wrap(text, 105)]
-    lines = lines[:_MOST_LINES] + [(f"and {len(lines) - _MOST_LINES} more lines", "black", "bold")] * (
-        len(lines) > _MOST_LINES
-    )
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [(f"and {len(lines) - _MOST_LINES} more lines", "black", "bold")]
     height = max(7, _LINE * len(lines) + 0.6)
     figure = Figure((14, height), dpi=100)
     above = figure.add_axes((0.05, 1 - 6.5 / height, 0.4, 6.1 / height), title=f"{drive.name}, in metres")
@@ -83,7 +104,7 @@ def birds_eye(drive: Drive, scenes: Sequence[Scene], note: str = "") -> Image.Im
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
-def masked_frame(drive: Drive, frame: int) -> Image.Image:
+def _masked_frame(drive: Drive, frame: int) -> Image.Image:
     """With the mask of every box, whether or not it moves."""
     if frame not in drive.images:
         raise BacError(f"the drive {drive.name} has no camera image of frame {frame}")

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import TypeVar
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 Tag = TypeVar("Tag", bound=Hashable)
 
@@ -15,7 +16,7 @@ def fitted(times: np.ndarray, values: np.ndarray, deviation: float) -> tuple[np.
         return values, np.zeros_like(values)
     step = float(np.median(np.diff(times)))
     deviation = max(deviation, step)
-    reach = int(3 * deviation / step) + 1
+    reach = min(int(3 * deviation / step) + 1, len(times))
     near = np.arange(len(times))[:, None] + np.arange(-reach, reach + 1)
     exists, near = (near >= 0) & (near < len(times)), near.clip(0, len(times) - 1)
     gaps = times[near] - times[:, None]
@@ -26,6 +27,17 @@ def fitted(times: np.ndarray, values: np.ndarray, deviation: float) -> tuple[np.
     around = values[near] - values[:, None]
     means, rates = (np.einsum("nk,nkd->nd", shares, around) for shares in (weights, slopes))
     return values + means - rates * centre, rates
+
+
+def without_jumps(times: np.ndarray, values: np.ndarray, least: float) -> np.ndarray:
+    """A step that is over `least` off the pace of those around it is a tracker's slip, and takes that pace."""
+    if len(times) < 3:
+        return values
+    gaps, steps = np.diff(times)[:, None], np.diff(values, axis=0)
+    excess = steps - gaps * median_filter(steps / gaps, (5, 1), mode="mirror")
+    sizes = np.linalg.norm(excess, axis=1, keepdims=True)
+    jumps = excess * (sizes > max(least, 5 * np.median(sizes)))  # to mend mere jitter would make the track drift
+    return np.vstack([values[:1], values[1:] - jumps.cumsum(0)])
 
 
 def steadied(tags: Sequence[Tag], shortest: int) -> list[Tag]:

@@ -11,7 +11,7 @@ from PIL import Image
 
 from bac_preprocessing.cast.listing import list_cast
 from bac_preprocessing.cast.loading import load_cast
-from bac_preprocessing.cast.photos import Photo, faces_in, read_photo
+from bac_preprocessing.cast.photos import Photo, faces_in, read_photo, upright_rgb
 from bac_preprocessing.cast.selection import select
 from bac_preprocessing.faces.face import unit
 from bac_tasks.errors import BacError
@@ -55,6 +55,7 @@ def test_a_table_reads_the_same_however_it_was_saved(separator, ending, encoding
         "actor,photos\nAl Day,a/1.jpg, a/2.jpg\n",
         "actor;photos\nAl Day;a/1.jpg;a/2.jpg\n",
         'actor,photos\nal_day,"a/1.jpg\na/2.jpg"\n',
+        "actor,photos\nAl Day,a\nactor,photos\nAl Day,''\n",
         "sep=;\nactor;photos\nAl Day;a/*.jpg\n",
     ],
 )
@@ -67,6 +68,7 @@ def test_the_ways_to_list_several_photos(text):
     [
         ("", "not a CSV file with a header"),
         ("Al Day,a/1.jpg\n", "not a CSV file with a header"),
+        ("actor,role\nAl,Tom\n", "has no column for photos"),
         ("actor,photos\n", "names nobody"),
         ("actor,photos\nAl,a\n,b\n", "line 3: has no actor"),
         ("actor,name,photos\nAl,Bo,a\n", "two columns"),
@@ -87,6 +89,12 @@ def test_a_movie_column_gives_each_movie_its_own_cast_and_characters():
     roles = {movie: [s.role for s in cast.of_movie(movie).subjects] for movie in ("the_film", "Sequel", "Other")}
     assert roles == {"the_film": ["Queen", None], "Sequel": ["Ghost", None], "Other": [None]}
     assert "no video is of sequel," in cast.report(["the_film"])
+
+
+def test_a_photo_that_its_decoder_gives_up_on_is_rejected():
+    Image.new("RGB", (64, 64)).save(photo := io.BytesIO(), "AVIF")
+    with pytest.raises(BacError, match="cannot be read"):
+        upright_rgb(photo.getvalue().replace(b"pitm\0\0\0\0\0\1", b"pitm\0\0\0\0\0\7"))
 
 
 def sideways(image, path):

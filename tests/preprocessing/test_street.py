@@ -22,6 +22,7 @@ from bac_preprocessing.street.readers import read_drives
 from bac_preprocessing.street.settings import StreetSettings
 from bac_preprocessing.street.signals import fitted, steadied
 from bac_tasks.cli import main
+from bac_tasks.errors import BacError
 from bac_tasks.grounding import ground, grounding_named
 from bac_tasks.grounding.drawing import mask_of
 from bac_tasks.shots import UNIDENTIFIED, open_dataset
@@ -113,6 +114,17 @@ def test_a_waiting_car_that_jitters_is_not_turned_round_and_a_ghost_is_nobody(ra
         assert not re.search("oncoming|crossing", captions(drive)[0])
     drive = scripted(3, cruising, ("car", lambda t: (30 - 20 * t, 0)))
     assert captions(replace(drive, tracks=[Track("0", "car", *(part[:3] for part in drive.tracks[0][2:]))])) == [STEADY]
+
+
+@pytest.mark.parametrize("rate", [2, 10])
+@pytest.mark.parametrize("noise", [0, 0.1])
+@pytest.mark.parametrize("frames", [slice(1, None), slice(5, None), slice(-1, None), slice(1, 2), slice(5, 6)])
+def test_a_box_that_jumps_neither_sets_a_parked_car_going_nor_changes_a_motion(rate, noise, frames):
+    jump = np.zeros(6 * rate)
+    jump[frames] = 3
+    cars = [lambda t: (30 + jump, -3), lambda t: (35, 3 + jump), lambda t: (15 + 3 * t + jump, 0)]
+    drive = scripted(6, lambda t: 3 * t, *(("car", way) for way in cars), rate=rate, noise=noise)
+    assert captions(drive) == [f"{STEADY} A car is in the host lane and at a constant distance."]
 
 
 def test_no_question_fits_a_second_car_beyond_the_region_and_an_unlabelled_one_is_unidentified():
@@ -259,6 +271,29 @@ def test_a_lead_car_past_the_end_of_a_bending_drive_changes_no_lane(kitti):
     assert "right lane" not in captions(kitti["0000"])[-1]
 
 
+@pytest.mark.parametrize(
+    ("source", "file", "old", "new", "cause"),
+    [
+        ("kitti", "label_02/0001.txt", r"\.", ",", "line 1: has 29 values, not 17. .* decimal points"),
+        ("kitti", "label_02/0001.txt", r"(?m)^1 ", "1.5 ", "1.5 cannot be its frame"),
+        ("kitti", "label_02/0001.txt", r"(?m)^(\d+) \d+", r"\1 -1", "track -1 is in two places"),
+        ("kitti", "calib/0001.txt", r"\d\.\d+e", "0e", "its P2 cannot be inverted"),
+        ("kitti", "oxts/0001.txt", r"^49", "149", "has the latitude 149"),
+        ("nuscenes-format", "sample_annotation.json", r'"size": \[[^,]*', '"size": [null', "row 1: size.0"),
+        ("nuscenes-format", "ego_pose.json", r'"rotation": [^\]]*', '"rotation": [0, 0, 0, 0', "unit quaternion"),
+        ("nuscenes-format", "instance.json", r'"token": "', '"token": "x', "lacks the row"),
+        ("nuscenes-format", "scene.json", r"^", "[" * 100_000, "nested too deeply"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_bad_tracks_are_refused_with_their_file_and_cause(source, file, old, new, cause):
+    shutil.copytree(shared(source), "my tracks", copy_function=shutil.copyfile)
+    (path,) = Path("my tracks").glob(f"*/{file}")
+    path.write_text(re.sub(old, new, path.read_text()))
+    with pytest.raises(BacError, match=f"{file}.*{cause}"):
+        list(read_drives(Path("my tracks")).each)
+
+
 def test_nuscenes_tables_are_joined_despite_tokens_that_lead_nowhere(capsys):
     root = shared("nuscenes-format")
     (drive,) = read_drives(root).each
@@ -361,15 +396,37 @@ def test_the_table_reads_the_same_however_it_was_saved(table, change):
     [
         (",heading", ",angle", "is not a CSV file with a header such as drive,time,track"),
         ("cut-in,0.1,host,,1.0", "cut-in,0.1,host,,far", "line 3: its x is 'far'"),
-        ("cut-in,0.1,host", "cut-in,0.15,host", "the host has no row at that time"),
+        ("cut-in,0.1,host", "cut-in,0.15,host", "the host of 'cut-in' has no row at that time"),
         ("cut-in,0.1,host,,1.0,0.0,0.0,0.0", "cut-in,0.1,host,,1.0,0.0,0.0,90", "must be in radians"),
-        (",host,", ",ego,", "no row's track is `host`"),
+        (",host,", ",ego,", "has no length, which only the track `host` may lack"),
+        (",heading", ",heading (deg)", "has the column 'heading (deg)'"),
+        ("cut-in,0.1,host,,1.0", 'cut-in,0.1,host,,"1,000"', "either decimal points or decimal commas"),
+        ("cut-in,0.1,host,,1.0", "cut-in,0.1,host,,1e300", "line 3: its x is '1e300'"),
+        (",0.1,host,,1.0", ",0.1,host,,1e9", "the host leaps"),
+        ("cut-in,0.1,0,", "cut-in,0.2,0,", "track 0 is in two places in frame 2"),
+        (",1.8,", ",180,", "has a side of 180"),
+        (",0.0,0.0,0.0,,,", ",0.0,300,0.0,,,", "its heights do not agree: track 0 is -299 m from the host's level"),
+        (",0.0,,,", ",0.0,,,,gone.png", "line 2: there is no image gone.png"),
     ],
 )
 def test_a_bad_table_is_refused_by_name(table, old, new, cause, capsys):
     table.write_text(table.read_text().replace(old, new))
     assert main(["street", "build", str(table), "--out", "data"]) == 1
     assert re.search(f"tracks.csv.*{re.escape(cause)}", capsys.readouterr().err, re.DOTALL)
+
+
+def test_a_track_off_the_road_is_counted_and_a_table_is_shared_only_on_stated_terms(capsys):
+    drive = scripted(*SCRIPTS["oncoming"][0])
+    drive.tracks[0].placements[:, 2, 3] += 300
+    write_table(Path("tracks.csv"), [drive])
+    assert main(["street", "build", ".", "--out", "closed"]) == 0
+    assert "above or below the host's road, and get no caption: 1" in capsys.readouterr().err
+    assert {shot.caption for shot in shots_of("closed").values()} == {
+        f"{STEADY} A bike is in the right lane and approaching."
+    }
+    assert main(["street", "build", ".", "--out", "open", "--shareable", "CC BY 4.0"]) == 0
+    closed, stated = (read_manifest(Path(out)).provenance for out in ("closed", "open"))
+    assert (closed.shareable, stated.shareable, stated.terms) == (False, True, "CC BY 4.0")
 
 
 def test_the_dataset_has_exact_questions_masks_and_words_for_road_users(table):

@@ -14,7 +14,9 @@ from .layout import ReleaseFrame, ReleasePerson, ReleaseQuestion, ReleaseShot, s
 def to_shot(record: ReleaseShot) -> Shot:
     """A Shot whose gold answers are full names."""
     frames = sorted(record.frames, key=lambda frame: frame.frame_order)
-    roles = {person.actor: person.character for frame in frames for person in frame.persons if person.actor}
+    named = [(person.actor, person) for frame in frames for person in frame.persons if person.actor]
+    roles = {name: person.character for name, person in named}
+    unverified = {name for name, person in named if not person.verified}
     names = Names(list(roles))
     try:
         return Shot(
@@ -30,11 +32,14 @@ def to_shot(record: ReleaseShot) -> Shot:
             collection=record.dataset,
             video=record.video,
             video_frames=record.total_video_frames,
-            subjects=tuple(Subject(name=name, role=role) for name, role in roles.items()),
+            subjects=tuple(
+                Subject(name=name, role=role, verified=name not in unverified) for name, role in roles.items()
+            ),
             frames=tuple(_to_frame(frame, record) for frame in frames),
             caption=record.caption,
             questions=tuple(_to_question(question, names) for question in record.questions),
             labelling=record.labelling,
+            verified=record.verified,
         )
     except ValidationError as error:
         raise BacError(invalid_fields(error)) from error
@@ -57,10 +62,17 @@ def from_shot(shot: Shot) -> ReleaseShot:
     if kinds := {subject.kind for subject in shot.subjects} - {"person"}:
         raise BacError(f"shot {shot.id}: has a {min(kinds)}, and the release's layout holds only faces")
     roles = {subject.name: subject.role for subject in shot.subjects}
+    verified = {subject.name for subject in shot.subjects if subject.verified}
 
     def person(box: Box) -> ReleasePerson:
-        corners, role = (box.x1, box.y1, box.x2, box.y2), roles.get(box.subject or "")
-        return ReleasePerson(actor=box.subject, character=role, bbox=corners, track_id=box.track, score=box.score)
+        return ReleasePerson(
+            actor=box.subject,
+            character=roles.get(box.subject or ""),
+            bbox=(box.x1, box.y1, box.x2, box.y2),
+            track_id=box.track,
+            score=box.score,
+            verified=box.subject in verified,
+        )
 
     return ReleaseShot(
         movie=shot.movie,
@@ -76,6 +88,7 @@ def from_shot(shot: Shot) -> ReleaseShot:
         total_video_frames=shot.video_frames,
         caption=shot.caption,
         labelling=shot.labelling,
+        verified=shot.verified,
         questions=[ReleaseQuestion(id=q.id, type=q.type, question=q.text, answer=q.answer) for q in shot.questions],
         frames=[
             ReleaseFrame(frame_order=order, frame_index=f.index, timestamp=f.time, persons=list(map(person, f.boxes)))

@@ -41,8 +41,7 @@ def _export_split(dataset: ShotDataset, root: Path, unpacked: bool) -> None:
     lines = []
     for shot in tqdm(dataset.shots.values(), desc=dataset.split, unit="shot", disable=None):
         try:
-            absent = {field for field in ("questions", "labelling") if not getattr(shot, field)}
-            record = from_shot(shot).model_dump(exclude=absent)
+            record = from_shot(shot).model_dump()
         except ValidationError as error:
             raise BacError(f"shot {shot.id}: {invalid_fields(error)}") from error
         relative = shot_folder(dataset.split, shot.movie, shot.clip, shot.index)

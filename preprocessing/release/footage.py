@@ -16,6 +16,7 @@ from .layout import frame_file, shot_folder
 
 # One JPEG for each frame, or the video that holds them all.
 Source = list[Path] | Path
+_LARGEST_STILL_MIB = 100
 
 
 def find_source(shot: Shot, split: str, root: Path, videos: Path) -> Source:
@@ -75,6 +76,8 @@ def read_clip(shots: Sequence[tuple[Shot, Source]]) -> list[Row]:
 
 def _from_still(shot: Shot, still: Path) -> bytes:
     try:
+        if still.stat().st_size > _LARGEST_STILL_MIB << 20:
+            raise BacError(f"is over {_LARGEST_STILL_MIB} MiB, the limit for a frame")
         image = still.read_bytes()
         decode_frame(image, shot.width, shot.height)
     except (BacError, OSError) as error:

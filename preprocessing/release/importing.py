@@ -20,6 +20,7 @@ from .reading import extracted_shots, read_split, release_root, release_splits
 Clip = list[tuple[Shot, Source]]
 
 _CLIPS_PER_SHARD = 64
+_MOST_LISTED = 1000
 _RELEASE = Provenance(
     source="release",
     description="Imported from annotations and footage in the layout of the Beyond Anonymous Captions release.",
@@ -31,7 +32,7 @@ _RELEASE = Provenance(
 class BadShots(BacError):
     def __init__(self, release: Path, videos: Path, problems: Sequence[LeftOut]) -> None:
         self.problems = problems
-        listed = "".join(f"\n  {problem.shot}: {problem.reason}" for problem in problems)
+        listed = "".join(f"\n  {problem.shot}: {problem.reason}" for problem in problems[:_MOST_LISTED])
         super().__init__(
             f"{release}, with videos in {videos}: these shots cannot be imported:{listed}\n"
             f"Mend them and run this again, or pass --skip-bad-shots to leave out these {len(problems)}."
@@ -82,7 +83,8 @@ def import_release(
         if writer.left_out and not skip_bad_shots:
             raise BadShots(release, videos, writer.left_out)
         writer.left_out[:0] = [*origin.left_out, *problems]
-        return writer.finish(name or origin.name, origin.provenance, license=origin.license, build=origin.build)
+        kept = {"license": origin.license, "build": origin.build, "reviews": origin.reviews}
+        return writer.finish(name or origin.name, origin.provenance, **kept)
 
 
 def _plan(root: Path, split: str, videos: Path, problems: list[LeftOut]) -> list[Clip]:

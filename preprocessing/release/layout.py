@@ -1,27 +1,31 @@
 """The release's records, and where it keeps them."""
 
 import unicodedata
+from operator import not_
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from bac_tasks.shots import Build, Labelling, LeftOut, Provenance
+from bac_tasks.shots.manifest import Review
 
 SHOT_FILE = "input_sequence.json"
 ORIGIN_FILE = "bac_origin.json"
 
 
 def _one_folder_name(name: str) -> str:
-    if name in ("", ".", "..") or "/" in name or "\\" in name or "\0" in name:
-        raise ValueError(f"{name!r} cannot be a folder's name")
+    if name in ("", ".", "..") or "/" in name or "\\" in name or "\0" in name or len(name.encode()) > 255:
+        raise ValueError(f"{name[:80]!r} cannot be a folder's name")
     return name
 
 
 FolderName = Annotated[str, AfterValidator(_one_folder_name)]
 # One name must be one person, and one release one digest, however its accents and spaces were saved.
 Text = Annotated[str, AfterValidator(lambda text: " ".join(unicodedata.normalize("NFC", text).split()))]
-Pixels = Annotated[float | int, AfterValidator(lambda value: int(value) if float(value).is_integer() else value)]
+Pixels = Annotated[float | int, AfterValidator(lambda value: int(value) if value % 1 == 0 else value)]
+Whole = Annotated[int, Field(gt=-(2**31), lt=2**31)]  # more would overflow in a dataset or a decoder
+Mark = Annotated[bool, Field(exclude_if=not_)]
 
 
 class _Entry(BaseModel):
@@ -32,13 +36,14 @@ class ReleasePerson(_Entry):
     actor: Text | None = None
     character: Text | None = None
     bbox: tuple[Pixels, Pixels, Pixels, Pixels]
-    track_id: int | None = None
+    track_id: Whole | None = None
     score: float | None = None
+    verified: Mark = False  # BAC's own: a reviewer gave or accepted the actor's name
 
 
 class ReleaseFrame(_Entry):
     frame_order: int
-    frame_index: int
+    frame_index: Whole
     timestamp: float
     persons: list[ReleasePerson]
 
@@ -55,17 +60,19 @@ class ReleaseShot(_Entry):
     source_clip: FolderName
     dataset: FolderName | None = None
     video: str | None = None
-    shot_index: int
+    shot_index: Whole
     shot_start_second: float
     shot_end_second: float
     fps: float
-    frame_width: int
-    frame_height: int
-    total_video_frames: int | None = None
+    frame_width: Whole
+    frame_height: Whole
+    total_video_frames: Whole | None = None
     caption: Text | None = None
-    questions: Annotated[list[ReleaseQuestion], BeforeValidator(lambda given: given or [])] = []
+    questions: Annotated[list[ReleaseQuestion], BeforeValidator(lambda given: given or []), Field(exclude_if=not_)] = []
     frames: list[ReleaseFrame]
-    labelling: Labelling | None = None  # BAC's own, so that an export of model-labelled text stays marked
+    # BAC's own, so that an export still tells what a model wrote from what a reviewer accepted.
+    labelling: Labelling | None = Field(default=None, exclude_if=not_)
+    verified: Mark = False
 
 
 class Origin(BaseModel):
@@ -78,6 +85,7 @@ class Origin(BaseModel):
     left_out: list[LeftOut]
     license: str | None = None
     build: Build | None = None
+    reviews: list[Review] = []
 
 
 def shot_id(movie: str, clip: str, index: int) -> str:

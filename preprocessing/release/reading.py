@@ -1,19 +1,20 @@
 """Finds and parses the release's annotations, packed or unpacked."""
 
-import codecs
 import gzip
 import zlib
 from collections.abc import Iterator
-from itertools import count
+from functools import partial
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from bac_tasks.errors import BacError, invalid_fields
+from bac_tasks.storage import read_text
 
 from .layout import SHOT_FILE, ReleaseShot
 
-_LARGEST_SHOT = 16 << 20  # bytes of JSON; the release's have a few thousand
+_SHOT_MIB = 16  # the release's have a few thousand bytes
+_SPLIT_MIB, _SPLIT_LINES = 2048, 1_000_000
 
 
 def release_root(given: Path) -> Path:
@@ -42,10 +43,8 @@ def release_splits(root: Path) -> list[str]:
 def read_split(root: Path, split: str) -> Iterator[tuple[str, ReleaseShot | str]]:
     """Each record of a split with where it stands; for one that does not parse, the cause in its place."""
     for where, text in _records(root / "shot_captions", split):
-        if len(text) > _LARGEST_SHOT:
-            raise BacError(f"{where}: is over {_LARGEST_SHOT >> 20} MiB, which no shot is")
         try:
-            yield where, ReleaseShot.model_validate_json(text.removeprefix(codecs.BOM_UTF8))
+            yield where, ReleaseShot.model_validate_json(text)
         except ValidationError as error:
             yield where, invalid_fields(error)
 
@@ -56,22 +55,29 @@ def extracted_shots(root: Path, split: str) -> Iterator[str]:
     return (path.relative_to(folder).as_posix() for path in sorted(folder.glob("*/*/shot*")) if path.is_dir())
 
 
-def _records(folder: Path, split: str) -> Iterator[tuple[str, bytes]]:
-    for path, opener in ((folder / f"{split}.jsonl.gz", gzip.open), (folder / f"{split}.jsonl", open)):
-        if not path.exists():
-            continue
+def _records(folder: Path, split: str) -> Iterator[tuple[str, str]]:
+    for path in filter(Path.exists, (folder / f"{split}.jsonl.gz", folder / f"{split}.jsonl")):
         with path.open("rb") as start:
             if start.read(19) == b"version https://git":
                 raise BacError(f"{path}: is a Git LFS pointer, not the data. Run `git lfs pull` there.")
         try:
-            with opener(path, "rb") as file:
-                for number in count(1):
-                    if not (line := file.readline(_LARGEST_SHOT + 1)):
-                        break
-                    if line.removeprefix(codecs.BOM_UTF8).strip():
-                        yield f"{path.name}, line {number}", line
+            yield from _lines(path)
+        except UnicodeDecodeError as error:
+            raise BacError(f"{path}: is not text in UTF-8, as JSON Lines must be. Save it as that.") from error
         except (OSError, EOFError, zlib.error) as error:
             raise BacError(f"{path}: cannot be read: {error}") from error
     for path in sorted((folder / split).glob(f"*/*/*/{SHOT_FILE}")):
-        with path.open("rb") as file:
-            yield str(path.relative_to(folder)), file.read(_LARGEST_SHOT + 1)
+        yield path.relative_to(folder).as_posix(), read_text(path, _SHOT_MIB)
+
+
+def _lines(path: Path) -> Iterator[tuple[str, str]]:
+    size, longest = 0, _SHOT_MIB << 20
+    with gzip.open(path, "rt", encoding="utf-8") if path.suffix == ".gz" else path.open(encoding="utf-8") as file:
+        for number, line in enumerate(iter(partial(file.readline, longest + 1), ""), 1):
+            size += len(line)
+            if len(line) > longest:
+                raise BacError(f"{path}, line {number}: is over {_SHOT_MIB} MiB, which no shot is")
+            if number > _SPLIT_LINES or size > _SPLIT_MIB << 20:
+                raise BacError(f"{path}: has over {_SPLIT_LINES} lines or {_SPLIT_MIB} MiB, the limits for a split")
+            if record := line.removeprefix("\ufeff").strip():
+                yield f"{path.name}, line {number}", record

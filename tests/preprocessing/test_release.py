@@ -14,7 +14,7 @@ from bac_preprocessing.release.importing import import_release
 from bac_tasks.cli import main
 from bac_tasks.errors import BacError
 from bac_tasks.grounding import ground
-from bac_tasks.shots import open_dataset
+from bac_tasks.shots import DatasetWriter, open_dataset
 from tests.support.release import number_shown, person, record, write_clip, write_release
 
 RELEASE, OUT = Path("release"), Path("out")
@@ -109,6 +109,8 @@ def test_what_the_dataset_records_holds_no_local_path(tmp_path):
         (json.dumps(record(shot=1) | {"fps": None}), "line 2: fps"),
         (json.dumps(record(shot=1) | {"movie": "../up"}), "cannot be a folder's name"),
         (json.dumps(record(shot=1) | {"frames": BAD_FRAME}), "is outside frame 0"),
+        (json.dumps(record(shot=10**30)), "line 2: shot_index"),
+        (json.dumps(record(shot=1)).replace('"bbox": [', f'"bbox": [{"9" * 400}', 1), "shot1|line 2"),
         (json.dumps(record(answer="J. K.")), "occurs again, with other contents"),
     ],
     ids=lambda value: value[-20:],
@@ -141,6 +143,31 @@ def test_a_file_saved_on_windows_gives_the_same_dataset():
     (RELEASE / "shot_captions/._test.jsonl.gz").write_bytes(b"macOS litter")
     import_release(RELEASE, OUT)
     assert content(OUT) == content("clean")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(json.dumps(record()).encode("utf-16"), "is not text in UTF-8"), (b"\n" * 2**20, "has over 1000000 lines")],
+    ids=["utf-16", "lines"],
+)
+def test_a_split_that_cannot_be_read_is_refused_as_a_whole(content, cause):
+    write_release(RELEASE, [record()], clips=False)
+    (RELEASE / "shot_captions/test.jsonl.gz").write_bytes(gzip.compress(content))
+    with pytest.raises(BacError, match=f"test.jsonl.gz: {cause}"):
+        import_release(RELEASE, OUT, skip_bad_shots=True)
+
+
+def test_what_a_reviewer_verified_survives_an_export_and_an_editor(drawn):
+    (shot, images), *others = content(drawn)
+    subjects = shot.subjects[0].model_copy(update={"verified": True}), *shot.subjects[1:]
+    rows = [(shot.model_copy(update={"verified": True, "subjects": subjects}), images), *others]
+    with DatasetWriter(Path("reviewed")) as writer:
+        writer.add("test", [], iter(rows))
+        writer.finish("reviewed", open_dataset(drawn).manifest.provenance)
+    export_release("reviewed", RELEASE, unpacked=True)
+    for file in RELEASE.rglob("input_sequence.json"):
+        file.write_text(file.read_text("utf-8"), "utf-16")
+    assert import_release(RELEASE, OUT).splits["test"].verified == 1 and content(OUT) == rows
 
 
 def test_videos_may_lie_elsewhere():

@@ -56,7 +56,7 @@ class Transcript:
 
 def _lines(cues: Sequence[Cue]) -> Iterator[Cue]:
     """Each with its share of its cue's time. Rolling captions repeat a line until it has scrolled away."""
-    before: list[str] = []
+    before: set[str] = set()
     last = 0.0
     for start, end, text in cues:
         speech = _NOT_SPEECH.sub("", _BRACKETED_LABEL.sub(r"\1: ", text))
@@ -64,4 +64,4 @@ def _lines(cues: Sequence[Cue]) -> Iterator[Cue]:
         fresh = [line for line in lines if line not in before or start - last >= _PAUSE]
         borders = start + (end - start) * np.cumsum([0, *map(len, fresh)]) / max(1, sum(map(len, fresh)))
         yield from map(Cue, borders[:-1].tolist(), borders[1:].tolist(), fresh)
-        before, last = lines, end
+        before, last = set(lines), end

@@ -11,10 +11,11 @@ from bac_tasks.errors import BacError
 from bac_tasks.storage import read_text
 
 _LARGEST_MIB = 16
-_LONGEST_LINE = 10_000
+_LONGEST_LINE, _MOST_LINES = 4000, 1_000_000
 _TIME = r"(?:(\d{1,3}):)?(\d{1,3}):(\d{1,2})(?:[.,](\d{1,9}))?"
 _TIMING = re.compile(rf"(?:\d+\s+)?{_TIME}\s*(?:-+|[\u2013\u2014])\s?>\s*{_TIME}(?![\d:])")
-_VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s+([^<>]+)>")
+_BROKEN_TIMING = re.compile(r"-?\d+:.*-->|\d+:\d\d:\d\d[.,]\d{3}")
+_VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]+)>")
 _MARKUP = re.compile(r"</?[a-zA-Z\d][^<>]*>|\{\\[^{}]*\}")
 
 
@@ -27,7 +28,9 @@ class Cue(NamedTuple):
 def read_cues(path: Path) -> list[Cue]:
     """In order of time. Cues without text are left out."""
     content = unicodedata.normalize("NFC", read_text(path, _LARGEST_MIB)).replace("\r\r\n", "\n")
-    lines = [line.strip().strip("\ufeff") for line in content.splitlines()]
+    if len(lines := content.splitlines()) > _MOST_LINES:
+        raise BacError(f"{path}: has over {_MOST_LINES} lines, the limit for subtitles")
+    lines = [line.strip().strip("\ufeff") for line in lines]
     if any(len(line) > _LONGEST_LINE for line in lines):
         raise BacError(f"{path}: has a line of over {_LONGEST_LINE} characters, which no subtitle is")
     is_vtt = next(filter(None, lines), "").upper().startswith("WEBVTT")
@@ -37,10 +40,13 @@ def read_cues(path: Path) -> list[Cue]:
             timings[place] = _seconds(*timing.groups()[:4]), _seconds(*timing.groups()[4:])
             if timings[place][1] < timings[place][0]:
                 raise BacError(f"{path}, line {place + 1}: the cue ends before it starts")
-        elif "-->" in line and re.match(r"-?\d+:", line):
+        elif _BROKEN_TIMING.match(line):
             raise BacError(f"{path}, line {place + 1}: is not a cue's times, such as 00:01:02,500 --> 00:01:04,000")
     if not timings and not is_vtt:
         raise BacError(f"{path}: is neither SRT nor WebVTT, as it has no line such as 00:01:02,500 --> 00:01:04,000")
+    last_text, _, rest = "\n".join(lines[max(timings, default=0) + 1 :]).strip().rpartition("\n\n")
+    if last_text and re.fullmatch(r"\d[\d:.,\s-]*", rest):
+        raise BacError(f"{path}: is cut short, as it ends in a cue's number or times")
     cues = []
     for (place, times), stop in zip(timings.items(), [*timings, len(lines)][1:], strict=True):
         if text := _plain(_payload(lines[place + 1 : stop], is_vtt, is_last=stop == len(lines))):

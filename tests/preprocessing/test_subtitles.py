@@ -45,6 +45,7 @@ def cues_of(content):
         *(SRT.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
         *(SRT.replace("\n", end) for end in ("\r\n", "\r", "\r\r\n", " \n")),
         SRT.replace("\n\n", "\n"),
+        SRT.replace("\n1984", "\n\n1984"),
         SRT.replace("1\n", "", 1).replace("\n2\n", "\n"),
         SRT.replace(",500 --> 00:00:03,000", ".5->0:00:03 X1:40 X2:600"),
         SRT.replace("Cléo", '{\\an8}<i><font color="#fff">Cle\u0301o</font></i>'),
@@ -65,7 +66,11 @@ def test_subtitles_read_the_same_however_they_were_saved(content):
         (bytes(range(256)), "neither SRT nor WebVTT"),
         (SRT.replace("00:00:03,000", "soon"), "line 2: is not a cue's times"),
         (SRT.replace("00:00:03,000", "00:00:01,000"), "line 2: the cue ends before it starts"),
-        (SRT + "<" * 20_000, "over 10000 characters"),
+        (SRT + "<" * 20_000, "over 4000 characters"),
+        (SRT + "\n3\n00:01:06,000 --", "line 11: is not a cue's times"),
+        (SRT + "\n3\n00:01:0", "is cut short"),
+        (SRT.replace("--> 00:01:05", "00:01:05"), "line 7: is not a cue's times"),
+        pytest.param(SRT + "\n" * 10**6, "over 1000000 lines", id="lines"),
     ],
 )
 def test_what_is_not_subtitles_is_refused_by_name(content, cause):

@@ -2,13 +2,15 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bac_tasks.dense.selection import Candidate
 from bac_tasks.errors import BacError
 from bac_tasks.shots import Event
+from bac_tasks.storage import parse_json
 
 LABELS, PREDICTIONS = "Labels-caption.json", "results_dense_captioning.json"
 HALVES = ("1", "2")
@@ -19,17 +21,20 @@ _GAME_TIME = re.compile(r"\s*(\d)\s*-\s*(\d{1,4}):(\d{1,2})\s*")
 _VIDEOS = ("{}_224p.mkv", "{}_720p.mkv", "{}.mkv", "{}_224p.mp4", "{}_720p.mp4", "{}.mp4")
 
 
-def read_game(content: str | bytes, origin: str) -> dict[str, list[Event]]:
-    """The rows that are scored, by half. Labels' texts are the anonymized ones."""
-    try:
-        game = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise BacError(f"{origin}: is not whole JSON ({error})") from error
+class Timeline(NamedTuple):
+    halves: dict[str, list[Event]]  # a plain video has only half "1"
+    unscored: Counter[str]  # the other rows, by why they are not scored
+
+
+def read_game(content: str | bytes, origin: str) -> Timeline:
+    """Labels' texts are the anonymized ones."""
+    game = parse_json(content, origin)
     part = next((name for name in ("predictions", "annotations") if isinstance(game, dict) and name in game), None)
     if not part or not isinstance(game[part], list):
         raise BacError(f"{origin}: has no list of annotations or predictions, as SoccerNet's files do")
     field = "comment" if part == "predictions" else "anonymized"
     halves: dict[str, list[Event]] = {half: [] for half in HALVES}
+    unscored = Counter[str]()
     for number, row in enumerate(game[part], 1):
         fields = [row.get(name) if isinstance(row, dict) else None for name in ("gameTime", "label", field)]
         time, label, text = (value if isinstance(value, str) else None for value in fields)
@@ -37,11 +42,20 @@ def read_game(content: str | bytes, origin: str) -> dict[str, list[Event]]:
             raise BacError(f'{origin}: row {number} of its {part} has no gameTime such as "1 - 04:31"')
         if label is None or (text is None and label in _SCORED):
             raise BacError(f"{origin}: row {number} of its {part} has no {'label' if label is None else field}")
-        if label in _SCORED and found[1] in halves:
+        if label not in _SCORED:
+            unscored[f"the label {label[:40]!r}"] += 1
+        elif found[1] not in halves:
+            unscored[f"the half {found[1]}"] += 1
+        else:
             halves[found[1]].append(Event(time=60 * int(found[2]) + int(found[3]), text=text or ""))
-    if game[part] and part == "predictions" and not any(halves.values()):
-        raise BacError(f'{origin}: none of its predictions would be scored. Give them the label "comments" and a half.')
-    return halves
+    if unscored and part == "predictions" and not any(halves.values()):
+        raise BacError(f"{origin}: none of its predictions would be scored: {why_unscored(unscored)}")
+    return Timeline(halves, unscored)
+
+
+def why_unscored(unscored: Counter[str]) -> str:
+    causes = [f"{count} with {cause}" for cause, count in unscored.most_common(5)] + ["others"] * (len(unscored) > 5)
+    return f'{", ".join(causes)}. Rows are scored with a label such as "comments", in half 1 or 2.'
 
 
 def predictions_file(game: str, halves: Mapping[str, Sequence[Candidate]]) -> bytes:

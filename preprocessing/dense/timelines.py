@@ -2,6 +2,8 @@
 
 import glob
 import zipfile
+import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -15,12 +17,13 @@ from ..building.locating import LANGUAGE_TAG, SubtitleFolder
 from ..building.sources import as_name, videos_in
 from ..video.subtitles import read_cues
 from . import soccernet
+from .soccernet import Timeline
 
-_LARGEST_MIB = 64
+_LARGEST_MIB, _LARGEST_ZIP_MIB = 16, 2048
 _SUBTITLES = (".srt", ".vtt")
 CANDIDATES_SUFFIX = ".candidates.json"
 
-Timelines = dict[str, dict[str, list[Event]]]  # by game or video, and then by half; a plain video has only half "1"
+Timelines = dict[str, dict[str, list[Event]]]  # by game or video, and then by half
 
 
 class LongVideo(NamedTuple):
@@ -34,7 +37,7 @@ class LongVideo(NamedTuple):
         if not self.labels:
             wanted = soccernet.LABELS if self.is_game else f"{self.path.stem}.srt or .vtt"
             raise BacError(f"{self.path}: has no {wanted} beside it, to say what happens when")
-        return sorted(_read_file(self.labels).get(self.half, []), key=lambda event: event.time)
+        return sorted(_read_file(self.labels).halves.get(self.half, []), key=lambda event: event.time)
 
 
 def find_videos(given: Sequence[Path]) -> list[LongVideo]:
@@ -66,15 +69,19 @@ def candidates_file(captions: Path) -> Path:
 
 
 def read_timelines(path: Path, wanted: str) -> Timelines:
+    return {name: timeline.halves for name, timeline in read_with_unscored(path, wanted).items()}
+
+
+def read_with_unscored(path: Path, wanted: str) -> dict[str, Timeline]:
     """From a file, a folder or a zip. Of the JSON files in a game's folder, that named `wanted` comes first."""
     if not path.exists():
         raise BacError(f"{path}: there is no such file or folder")
-    if path.is_file() and not zipfile.is_zipfile(path):
+    if path.is_file() and path.suffix.lower() != ".zip" and not zipfile.is_zipfile(path):
         is_game = path.suffix.lower() not in _SUBTITLES
         return {as_name(soccernet.game_name(path.absolute().parent)) if is_game else _video_of(path): _read_file(path)}
-    timelines: Timelines = {}
-    for name, origin, halves in _in_folder(path, wanted) if path.is_dir() else _in_zip(path, wanted):
-        if timelines.setdefault(as_name(name), halves) is not halves:
+    timelines: dict[str, Timeline] = {}
+    for name, origin, timeline in _in_folder(path, wanted) if path.is_dir() else _in_zip(path, wanted):
+        if timelines.setdefault(as_name(name), timeline) is not timeline:
             raise BacError(f"{origin}: is a second file for {name}")
     if not timelines:
         raise BacError(f"{path}: holds no {wanted}" + ", and no subtitles" * path.is_dir())
@@ -85,14 +92,15 @@ def _video_of(subtitles: Path) -> str:
     return LANGUAGE_TAG.sub("", as_name(subtitles.stem))
 
 
-def _read_file(path: Path) -> dict[str, list[Event]]:
+def _read_file(path: Path) -> Timeline:
     if path.suffix.lower() not in _SUBTITLES:
         return soccernet.read_game(read_text(path, _LARGEST_MIB), str(path))
     cues = read_cues(path) if path.stat().st_size else []  # SRT has no other way to say that nothing happened
-    return {"1": [Event(time=round((cue.start + cue.end) / 2, 3), text=" ".join(cue.text.split())) for cue in cues]}
+    events = [Event(time=round((cue.start + cue.end) / 2, 3), text=" ".join(cue.text.split())) for cue in cues]
+    return Timeline({"1": events}, Counter())
 
 
-def _in_folder(folder: Path, wanted: str) -> Iterator[tuple[str, Path, dict[str, list[Event]]]]:
+def _in_folder(folder: Path, wanted: str) -> Iterator[tuple[str, Path, Timeline]]:
     found = glob.glob("**/*.*", root_dir=folder, recursive=True)  # noqa: PTH207, as splits may be folders of links
     files = [
         file
@@ -105,16 +113,20 @@ def _in_folder(folder: Path, wanted: str) -> Iterator[tuple[str, Path, dict[str,
         yield soccernet.game_name(path.absolute().parent) if games else _video_of(path), path, _read_file(path)
 
 
-def _in_zip(path: Path, wanted: str) -> Iterator[tuple[str, str, dict[str, list[Event]]]]:
+def _in_zip(path: Path, wanted: str) -> Iterator[tuple[str, str, Timeline]]:
     try:
         with zipfile.ZipFile(path) as archive:
-            entries = {Path(entry.filename): entry for entry in archive.infolist()}
-            for file in _game_files(list(entries), wanted):
+            # PowerShell writes its names with backslashes.
+            entries = {Path(entry.filename.replace("\\", "/")): entry for entry in archive.infolist()}
+            files = _game_files(list(entries), wanted)
+            if sum(entries[file].file_size for file in files) > _LARGEST_ZIP_MIB << 20:
+                raise BacError(f"{path}: unpacks to over {_LARGEST_ZIP_MIB} MiB, the limit for such a file")
+            for file in files:
                 origin = f"{path}: {file}"
                 if entries[file].file_size > _LARGEST_MIB << 20:
                     raise BacError(f"{origin}: is over {_LARGEST_MIB} MiB, the limit for such a file")
                 yield soccernet.game_name(file.parent), origin, soccernet.read_game(archive.read(entries[file]), origin)
-    except (zipfile.BadZipFile, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
         raise BacError(f"{path}: cannot be read as a zip file: {error}") from error
 
 

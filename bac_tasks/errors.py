@@ -1,5 +1,6 @@
 """The one error type for what a user must fix."""
 
+import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -8,6 +9,15 @@ if TYPE_CHECKING:
 
 class BacError(Exception):
     """Its message names the file and the cause. Commands print it without a traceback."""
+
+
+def cause_for_user(error: BaseException) -> str | None:
+    """None unless it is the user's to mend. Libraries report a full disk or memory as errors of their own."""
+    if isinstance(error, BacError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError) or re.search(r"(can't|failed to) allocate|out of memory", str(error), re.I):
+        return f"there is not enough memory: {first_line(error)}"
+    return None
 
 
 def first_line(error: BaseException) -> str:

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import psutil
 
-from bac_preprocessing.dense.candidates import Panel, gather_candidates
+from bac_preprocessing.dense.candidates import gather_candidates
 from bac_preprocessing.dense.importing import import_windows
+from bac_preprocessing.dense.panel import Panel
 from bac_tasks.captioner.running import CaptionerModel
 from bac_tasks.models.settings import ModelSettings
 from bac_training.captioner.recipe import CaptionerRecipe

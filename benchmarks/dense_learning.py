@@ -5,9 +5,10 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from bac_preprocessing.dense.candidates import Candidates, Panel
+from bac_preprocessing.dense.candidates import Candidates
 from bac_preprocessing.dense.captioning import caption_videos, output_files
 from bac_preprocessing.dense.importing import import_windows
+from bac_preprocessing.dense.panel import Panel
 from bac_preprocessing.dense.timelines import candidates_file, find_videos
 from bac_preprocessing.dense.tuning import tune
 from bac_tasks.captioner.running import CaptionerModel

@@ -2,27 +2,27 @@
 
 import argparse
 import re
-import sys
 from pathlib import Path
 
-from bac_tasks.cli.options import Commands, add_command
+from bac_tasks.cli.options import Commands, add_command, add_output, add_shared, command_group, given, listed, note
 from bac_tasks.errors import BacError
 
 from .tables import printable
 
-_RUN = "a run's record, or an lmms-eval --output_path that holds one run"
 _ENTRY = "a submission, or a folder of them"
-
-
-def _listed(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def add_compare(commands: Commands) -> None:
     parser = add_command(commands, "compare", "test whether runs differ, paired by question")
-    parser.add_argument("runs", nargs="+", metavar="RUN", help=f"{_RUN}; one alone compares its groundings")
-    for flag, about in (("names", "what to call the runs"), ("tasks", "only these"), ("metrics", "only these")):
-        parser.add_argument(f"--{flag}", type=_listed, default=[], metavar="A,B", help=about)
+    parser.add_argument(
+        "runs",
+        nargs="+",
+        metavar="RUN",
+        help="each a record, or an --output_path with one run; one alone compares its groundings",
+    )
+    for flag, about in (("names", "what to call the runs"), ("metrics", "only these")):
+        parser.add_argument(f"--{flag}", type=listed, default=[], metavar="A,B", help=about)
+    add_shared(parser, "--tasks")
     parser.add_argument("--questions", action="store_true", help="list the questions on which they differ instead")
     styles = parser.add_mutually_exclusive_group()
     for style in ("JSON", "CSV", "Markdown", "LaTeX"):
@@ -40,18 +40,16 @@ def _compare(options: argparse.Namespace) -> None:
         return print(comparison.model_dump_json())
     print(as_text(comparison, options.style, questions=options.questions))
     if options.style == "csv":  # which has no place for them
-        for note in (note for table in comparison.tables for note in table.notes):
-            print(printable(note), file=sys.stderr)
+        for text in (text for table in comparison.tables for text in table.notes):
+            note(printable(text))
 
 
 def add_report(commands: Commands) -> None:
     parser = add_command(commands, "report", "write a local page of a run's errors, with the frames")
-    parser.add_argument("record", metavar="RUN", help=_RUN)
+    add_shared(parser, "record")
     parser.add_argument("other", nargs="?", metavar="RUN", help="a second run, to show beside it")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
-    parser.add_argument("--data", metavar="DATASET", help="the run's dataset, if it has moved")
-    parser.add_argument("--tasks", type=_listed, default=[], metavar="A,B", help="only these")
-    parser.add_argument("--overwrite", action="store_true", help="replace the report that is there")
+    add_output(parser, "DIR", "the folder to write")
+    add_shared(parser, "--data", "--tasks")
     parser.set_defaults(run=_report)
 
 
@@ -66,11 +64,10 @@ def _report(options: argparse.Namespace) -> None:
 
 
 def add_board(commands: Commands) -> None:
-    steps = add_command(commands, "board", "submit runs, verify them, and build the leaderboard")
-    group = steps.add_subparsers(metavar="STEP", required=True)
+    group = command_group(commands, "board")
 
     parser = add_command(group, "submit", "write a run's submission, which holds nothing of the benchmark's content")
-    parser.add_argument("record", metavar="RUN", help=_RUN)
+    add_shared(parser, "record")
     parser.add_argument("--out", type=Path, default=Path("entries"), help="a .json file or a folder (default: entries)")
     parser.add_argument("--name", help="what the board calls the model (default: from the run)")
     parser.add_argument("--family", help="such as Qwen3-VL (default: the architecture)")
@@ -78,26 +75,26 @@ def add_board(commands: Commands) -> None:
     parser.add_argument("--license", help="of its weights, such as apache-2.0")
     parser.add_argument("--open-weights", action=argparse.BooleanOptionalAction, help="default: yes if on the Hub")
     parser.add_argument("--note", metavar="TEXT", help="for its page, such as how it was trained")
-    parser.add_argument("--overwrite", action="store_true", help="replace the file that is there")
+    add_shared(parser, "--overwrite")
     parser.set_defaults(run=_submit)
 
     parser = add_command(group, "verify", "recompute submissions' figures and, given the run, rescore its replies")
     parser.add_argument("entries", nargs="+", metavar="ENTRY", help=_ENTRY)
     parser.add_argument("--run", dest="record", metavar="RUN", help="the record that the one submission was made of")
-    parser.add_argument("--data", metavar="DATASET", help="the benchmark (default: where the run found it)")
+    add_shared(parser, "--data")
     parser.set_defaults(run=_verify)
 
     parser = add_command(group, "build", "write the leaderboard as a static site")
     parser.add_argument("entries", nargs="*", metavar="ENTRY", help=f"{_ENTRY} (default: entries, if it is there)")
     parser.add_argument("--out", type=Path, default=Path("site"), metavar="DIR", help="default: site")
-    parser.add_argument("--overwrite", action="store_true", help="replace the site that is there")
+    add_shared(parser, "--overwrite")
     parser.set_defaults(run=_build)
 
 
 def _submit(options: argparse.Namespace) -> None:
     from .submissions import submit
 
-    about = {name: getattr(options, name) for name in ("name", "family", "size", "license", "open_weights", "note")}
+    about = given(options, "name", "family", "size", "license", "open_weights", "note")
     submission, path = submit(options.record, **about), options.out
     model, benchmark = submission.model, submission.sheets[0].benchmark
     if path.suffix.lower() != ".json":

@@ -2,48 +2,46 @@
 
 import argparse
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bac_tasks.cli.options import Commands, add_command, add_protocol_option
+from bac_tasks.cli.options import Commands, add_command, add_output, add_shared, given
 
-from .recipe import Recipe, add_flags, from_flags
+from .recipe import Recipe
 
 if TYPE_CHECKING:
     from .train import Session
 
 
 def _add_shared_options(parser: argparse.ArgumentParser, out: str, about: str) -> None:
-    parser.add_argument("dataset", metavar="DATASET", help="a dataset folder, a Hub id, or `demo`")
+    add_shared(parser, "dataset")
     parser.add_argument("--base", required=True, metavar="ID", help="the model to adapt: a Hub id or a folder")
-    parser.add_argument("--out", type=Path, required=True, metavar=out, help=about)
-    parser.add_argument("--split", default="train", help="default: %(default)s")
-    add_protocol_option(parser)
-    parser.add_argument("--device", help="cpu, cuda or mps (default: the best that there is)")
-    precision = "of the frozen base; bfloat16 is faster on a CPU that has it (default: %(default)s)"
-    parser.add_argument("--dtype", choices=("auto", "float32", "bfloat16"), default="auto", help=precision)
+    add_output(parser, out, about)
+    add_shared(parser, "--split", default="train")
+    add_shared(parser, "--protocol", "--device", "--dtype", "--skip-bad-shots")
     budget = "disk for encoded frames that will be seen again (default: %(default)s)"
     parser.add_argument("--cache-gb", type=float, default=20.0, metavar="GB", help=budget)
     parser.add_argument(
         "--max-tokens", type=int, metavar="N", help="a longer sample is bad (default: the model's limit)"
     )
-    parser.add_argument("--skip-bad-shots", action="store_true", help="leave out, and record, shots with a problem")
     parser.add_argument("--report-to", nargs="+", default=[], metavar="TRACKER", help="such as tensorboard or wandb")
     parser.add_argument("--trust-remote-code", action="store_true", help="run code that comes with the base")
-    parser.add_argument("--overwrite", action="store_true", help="replace what was trained there")
-    add_flags(parser, Recipe, "the recipe, whose defaults are the paper's")
+    Recipe.add_flags(parser, "the recipe, whose defaults are the paper's")
 
 
 def _start(options: argparse.Namespace) -> "tuple[Session, Recipe]":
-    from bac_tasks.grounding import load_protocol
+    from bac_tasks.grounding import grounding_named, load_protocol
 
-    recipe = from_flags(options, Recipe)
+    recipe = Recipe.from_flags(options)
+    for name in recipe.grounding_ids:  # before the seconds that loading the Trainer takes
+        grounding_named(name)
     protocol = load_protocol(options.protocol)
     from .train import Session
 
     names = ("split", "device", "dtype", "trust_remote_code", "cache_gb", "max_tokens", "skip_bad_shots", "report_to")
-    given = {name: getattr(options, name) for name in names}
-    return Session(options.dataset, options.base, protocol, say=lambda text: print(text, flush=True), **given), recipe
+    say = partial(print, flush=True)
+    return Session(options.dataset, options.base, protocol, say=say, **given(options, *names)), recipe
 
 
 def _how_to_score(folder: Path, dataset: str) -> str:

@@ -1,6 +1,7 @@
 """transformers' Trainer, with examples that are prepared ahead and a loss that the caller computes."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -12,7 +13,7 @@ from transformers import Trainer, TrainerCallback, TrainerState, TrainingArgumen
 from transformers.trainer_callback import PrinterCallback, ProgressCallback
 
 from bac_tasks.errors import BacError
-from bac_tasks.models.devices import preparing_threads
+from bac_tasks.models.devices import choose_device, preparing_threads
 from bac_tasks.parallel import map_ahead
 
 _MOST_UNSAVED_STEPS = 50
@@ -167,6 +168,13 @@ class _Opaque:
 
     def __init__(self, inside: Example) -> None:
         self.inside = inside
+
+
+def training_device(requested: str | None) -> torch.device:
+    device = choose_device(requested)
+    if device.index and "LOCAL_RANK" not in os.environ:
+        raise BacError("the Trainer takes the first GPU that it sees. Choose one with CUDA_VISIBLE_DEVICES.")
+    return device
 
 
 def training_arguments(

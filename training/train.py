@@ -1,7 +1,6 @@
 """Trains adapters on one base and one dataset."""
 
 import math
-import os
 import shutil
 import sys
 from collections.abc import Callable, Sequence
@@ -17,7 +16,7 @@ from transformers.integrations import get_available_reporting_integrations
 from bac_tasks.errors import BacError
 from bac_tasks.grounding import Protocol, ground, grounding_named
 from bac_tasks.models.adapter_record import AdapterRecord, record_in
-from bac_tasks.models.devices import attention_kernels, choose_device
+from bac_tasks.models.devices import attention_kernels
 from bac_tasks.models.feature_cache import DEFAULT_GB
 from bac_tasks.models.settings import ModelSettings
 from bac_tasks.models.weights import locate
@@ -27,7 +26,7 @@ from bac_tasks.versions import software_versions
 
 from .curriculum import Curriculum, open_for_training, plan
 from .lessons import lesson_of
-from .loop import Course, LessonTrainer, checkpoints_in, shuffled_epochs, training_arguments
+from .loop import Course, LessonTrainer, checkpoints_in, shuffled_epochs, training_arguments, training_device
 from .lora import with_lora
 from .output import ADAPTER_FILES, write_adapter
 from .recipe import Recipe
@@ -63,10 +62,7 @@ class Session:
         if Path(self.base).expanduser().is_dir():  # so that the adapter finds it from any folder
             self.base = str(Path(self.base).expanduser().resolve())
         self.weights = locate(self.base, None, "config.json").identity
-        device = choose_device(self.device)
-        if device.index and "LOCAL_RANK" not in os.environ:
-            raise BacError("the Trainer takes the first GPU that it sees. Choose one with CUDA_VISIBLE_DEVICES.")
-        self.processes = PartialState(cpu=device.type == "cpu")
+        self.processes = PartialState(cpu=training_device(self.device).type == "cpu")
 
     @cached_property
     def student(self) -> Student:
@@ -94,7 +90,7 @@ class Session:
             return done
         staged = StagedFolder(out, replaces=ADAPTER_FILES if done else frozenset())
         with staged if self.processes.is_main_process else nullcontext():
-            checkpoints = checkpoints_in(staged.path, out, key, overwrite)
+            checkpoints = checkpoints_in(staged.workspace, out, key, overwrite)
             curriculum = plan(self.shots, self.student, recipe, self.shown, self.max_tokens, self.skip_bad_shots)
             self.tell(_described(curriculum, self.student))
             if is_one_of_many and recipe.validation_share and not curriculum.validation:
@@ -124,8 +120,6 @@ class Session:
                 write_adapter(staged.path, checkpoints / f"checkpoint-{record.best_step}", record)
                 for tracked in checkpoints.glob("runs"):  # TensorBoard's
                     shutil.copytree(tracked, out.with_name(f"{out.name}-runs"), dirs_exist_ok=True)
-                for folder in staged.path.glob("checkpoints-*"):
-                    shutil.rmtree(folder)
                 staged.publish()
         self.processes.wait_for_everyone()
         return record

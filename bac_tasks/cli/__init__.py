@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from importlib.metadata import entry_points
 
 from .. import __version__
-from ..errors import BacError
+from ..errors import cause_for_user
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="bac",
         description="Datasets that measure whether a video model knows who does what.",
@@ -22,18 +22,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for entry in sorted(entry_points(group="bac.commands"), key=lambda entry: entry.name):
         entry.load()(commands)
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = make_parser().parse_args(arguments)
     try:
         with _stopping_gently():
             options.run(options)
     except BrokenPipeError:  # a reader such as `head` has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (BacError, OSError) as error:
-        print(f"bac: {error}", file=sys.stderr)
-        return 1
     except KeyboardInterrupt:
         return 130
+    except Exception as error:
+        if not (cause := cause_for_user(error)):
+            raise
+        print(f"bac: {cause}", file=sys.stderr)
+        return 1
     return 0
 
 

@@ -1,17 +1,15 @@
 """`bac synth` and `bac show`. Imports wait until a command runs, so that `bac --help` is quick."""
 
 import argparse
-from pathlib import Path
 
-from .options import Commands, add_command, add_dataset_output, add_protocol_option, report_dataset
+from .options import Commands, add_command, add_dataset_output, add_output, add_shared, given, report_dataset
 
 
 def add_synth(commands: Commands) -> None:
     parser = add_command(commands, "synth", "draw a dataset of cartoon shots with exact answers")
     add_dataset_output(parser)
     parser.add_argument("--shots", type=int, default=200, metavar="N", help="in both splits (default: %(default)s)")
-    parser.add_argument("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
-    parser.add_argument("--test-share", type=float, default=0.25, metavar="SHARE", help="default: %(default)s")
+    add_shared(parser, "--seed", "--test-share")
     more = "up to this many questions for each training shot (default and least: %(default)s)"
     parser.add_argument("--train-questions", type=int, default=4, metavar="N", help=more)
     stills = "an easier set, in which one frame is enough: movements are written on signs, and no face is missed"
@@ -22,22 +20,17 @@ def add_synth(commands: Commands) -> None:
 def _synth(options: argparse.Namespace) -> None:
     from ..synth import synthesize
 
-    names = ("test_share", "train_questions", "stills", "name", "overwrite")
-    settings = {name: getattr(options, name) for name in names}
+    settings = given(options, "test_share", "train_questions", "stills", "name", "overwrite")
     report_dataset(options.out, synthesize(options.out, options.shots, options.seed, **settings))
 
 
 def add_show(commands: Commands) -> None:
     parser = add_command(commands, "show", "draw what a model sees of one shot, with the prompt")
-    parser.add_argument("dataset", metavar="DATASET", help="a dataset folder, a Hub id, or `demo`")
+    add_shared(parser, "dataset")
     parser.add_argument("shot", nargs="?", default="0", metavar="SHOT", help="a number from 0, or all or part of an id")
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE.png", help="the picture to write")
-    parser.add_argument(
-        "--grounding", default="fvb_ftc", help="ftc, fvb, pvb, fvb_ftc (default), pvb_ptc, mask or none"
-    )
-    parser.add_argument("--split", help="where to look (default: test, then the others)")
-    add_protocol_option(parser)
-    parser.add_argument("--overwrite", action="store_true", help="replace the picture that is there")
+    add_output(parser, "FILE.png", "the picture to write")
+    add_shared(parser, "--grounding", "--protocol")
+    add_shared(parser, "--split", default=None, help="where to look (default: test, then the others)")
     parser.set_defaults(run=_show)
 
 

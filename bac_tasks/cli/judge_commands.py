@@ -4,14 +4,13 @@ import argparse
 from pathlib import Path
 
 from ..errors import BacError
-from .options import Commands, add_command, add_model_options
+from .options import Commands, add_command, add_model_options, add_shared
 
 
 def add_judge(commands: Commands) -> None:
     parser = add_command(commands, "judge", "judge a run's stored captions, without generating again")
-    parser.add_argument("record", type=Path, metavar="RUN", help="a run's record, or a folder that holds one")
+    add_shared(parser, "record", "--data")
     add_model_options(parser, "the judge")
-    parser.add_argument("--data", metavar="DATASET", help="the run's dataset, if it has moved")
     parser.add_argument("--out", type=Path, default=Path(), metavar="DIR", help="where bac_runs/ goes (default: here)")
     parser.set_defaults(run=_judge)
 
@@ -33,12 +32,10 @@ def _judge(options: argparse.Namespace) -> None:
 
 def add_audit(commands: Commands) -> None:
     parser = add_command(commands, "audit-judge", "measure how often a judge catches faults put into true captions")
-    parser.add_argument("dataset", metavar="DATASET", help="a dataset with reference captions")
+    add_shared(parser, "dataset")
     add_model_options(parser, "the judge")
     parser.add_argument("--shots", type=int, default=100, metavar="N", help="at most this many (default: %(default)s)")
-    parser.add_argument("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
-    parser.add_argument("--split", default="test", help="default: %(default)s")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_shared(parser, "--seed", "--split", "--json")
     parser.set_defaults(run=_audit)
 
 

@@ -34,6 +34,11 @@ class Pair(NamedTuple):
     overlap: float  # of their windows, over their union
 
 
+def scored_texts(texts: Iterable[str]) -> set[str]:
+    """As `score_video` gives them to its scorer."""
+    return {_NO_REFERENCE, *map(_ascii, texts)}
+
+
 def score_video(captions: Sequence[Event], events: Sequence[Event], scorer: OverlapScorer) -> dict[str, float]:
     """One video, or one half of a game. What cannot be told, such as recall without events, is NaN."""
     captions, events = (sorted(side, key=lambda event: int(event.time)) for side in (captions, events))

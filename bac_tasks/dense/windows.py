@@ -13,7 +13,7 @@ from ..scoring.overlap import OverlapScorer
 from ..scoring.scales import column_means
 from ..scoring.statistics import Estimate, estimates, named_partial
 from ..shots import Event, Shot
-from .scoring import TASK_METRICS, score_video
+from .scoring import TASK_METRICS, score_video, scored_texts
 from .selection import Candidate, Selection, select
 
 _NOTHING = re.compile(
@@ -78,7 +78,8 @@ def score_windows(
         if not window.failure:
             by_video[window.movie, window.clip].append(window)
     videos = []
-    with OverlapScorer(meteor=meteor) as scorer:
+    texts = (text for window in windows for text in (window_caption(window.reply), *(e.text for e in window.events)))
+    with OverlapScorer(meteor_for=scored_texts(texts) if meteor else ()) as scorer:
         for (movie, clip), theirs in sorted(by_video.items()):
             replies = (Reply(window.reply, confidence=window.confidence, match=window.match) for window in theirs)
             candidates = [candidate_of("", w.step, w.time, reply) for w, reply in zip(theirs, replies, strict=True)]

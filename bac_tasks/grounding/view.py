@@ -21,6 +21,7 @@ from .protocol import Protocol
 
 LABEL = re.compile(r"(?<![a-z0-9])p(\d+)(?![a-z0-9])", re.IGNORECASE)
 
+AS_STORED = Protocol(min_pixels=1)  # for models that scale frames themselves
 _UNLABELLED = (255, 255, 255)
 
 

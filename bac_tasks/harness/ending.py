@@ -19,8 +19,13 @@ def install() -> None:
 
 def expect_run_if_asked_for() -> None:
     """lmms-eval exits 0 if it fails before a run starts, as on a misspelt task."""
+    _state["expected"] = any("bac_" in task for task in tasks_on_command_line()) and "--power-analysis" not in sys.argv
+
+
+def tasks_on_command_line() -> set[str]:
+    """None from a notebook."""
     is_command = "lmms_eval.cli.dispatch" in sys.modules
-    _state["expected"] = is_command and "bac_" in _arguments().tasks and "--power-analysis" not in sys.argv
+    return set(filter(None, _arguments().tasks.split(","))) if is_command else set()
 
 
 def run_started() -> None:

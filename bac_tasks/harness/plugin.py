@@ -38,12 +38,18 @@ def _watch_for_tasks() -> None:
 
 
 def _index_our_tasks(wrapped: Callable[..., Any], manager: Any, args: Any, kwargs: Any) -> dict[str, Any]:
-    index = wrapped(*args, **kwargs)
+    asked = ending.tasks_on_command_line()
+    # Reading lmms-eval's own thousands of YAML files takes longer than all else before a model loads.
+    index = wrapped(*args, **kwargs | ({"include_defaults": False} if asked and asked <= _our_tasks() else {}))
     supervise_runs()
     ending.expect_run_if_asked_for()
     if not kwargs.get("include_defaults", True):
         return index
     return {**manager._get_task_and_group(str(TASKS_FOLDER)), **index}
+
+
+def _our_tasks() -> set[str]:
+    return {path.stem for path in TASKS_FOLDER.glob("*.yaml")}
 
 
 @cache
@@ -55,7 +61,7 @@ def supervise_runs() -> None:
 
 def _around_simple_evaluate(wrapped: Callable[..., Any], _: None, args: Any, kwargs: Any) -> Any:
     asked = {task for task in kwargs.get("tasks") or () if isinstance(task, str)}
-    ours = asked & {path.stem for path in TASKS_FOLDER.glob("*.yaml")}
+    ours = asked & _our_tasks()
     if not ours and str(kwargs.get("model")) not in _MODELS:
         ending.run_started()
         return wrapped(*args, **kwargs)

@@ -7,59 +7,25 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from lmms_eval.utils import simple_parse_args_string
-
 from ..captioner.record import CaptionerRecord
-from ..errors import BacError, first_line
-from ..judge import Judge
+from ..errors import cause_for_user
 from ..judge.runs import judge_tasks
 from ..models.adapter_record import AdapterRecord, record_in
-from ..models.choice import ModelChoice
-from ..runs import CaptionTaskResult, ModelInfo, QaTaskResult, Run, TaskResult
+from ..runs import CaptionTaskResult, ModelInfo, QaTaskResult, Run
+from ..runs.attempts import set_aside_attempts
 from ..runs.summary import row_name, summarize
 from ..runs.training_marks import training_marks
-from ..scoring.scales import direction
-from ..secrets import Secrets
 from ..shots.splits import sliding_split
 from . import ending
 from .backend import BacBackend
 from .environment import chosen_inputs
-from .ranks import rank
+from .recording import Recording, current
+from .results import fill_in
 from .router import Router
 from .task import BacTask
-
-
-class _Recording:
-    """A run's record, on disk from the start so that an older run never stands in for one that died."""
-
-    def __init__(
-        self, backend: str, arguments: str | Mapping[str, Any] | None, output: str | None, use_cache: str | None
-    ) -> None:
-        try:
-            given = simple_parse_args_string(arguments) if isinstance(arguments, str) else dict(arguments or {})
-        except ValueError:
-            raise BacError("--model_args must be name=value pairs with commas between them") from None
-        self.secrets = Secrets(given)
-        self.run = Run(model=ModelInfo(backend=backend, arguments=self.secrets.hide_in(given)))
-        self.use_cache = use_cache
-        self._judge: Judge | None = None
-        self._output = Path(output or ".").absolute()
-        self.save()
-
-    def find_judge(self) -> Judge:
-        self._judge = self._judge or Judge(ModelChoice.from_environment())
-        return self._judge
-
-    def save(self) -> None:
-        if rank() == 0:
-            self.path = self.run.save(self._output)
-
-
-_current: ContextVar[_Recording | None] = ContextVar("bac_recording", default=None)
 
 
 def start_run(simple_evaluate: Callable[..., Any], args: Any, options: dict[str, Any], ours: Set[str]) -> Any:
@@ -71,14 +37,14 @@ def start_run(simple_evaluate: Callable[..., Any], args: Any, options: dict[str,
         name = model if isinstance(model, str) else type(model).__name__
         tracker = options.get("evaluation_tracker")
         output = getattr(options.get("cli_args") or tracker, "output_path", None)
-        recording = _Recording(name, options.get("model_args"), output, options.get("use_cache"))
-        with _recorded(recording):
+        recording = Recording(name, options.get("model_args"), output, options.get("use_cache"))
+        with recording.active():
             if len(ours) == len(options["tasks"]):  # lmms-eval's cache would go unused, yet write down the API key
                 options["use_cache"] = None
             # A mistake in these should not wait for a large model to load.
             chosen_inputs(sliding_split("test") if "bac_dense" in ours else "test")
             if any(name.startswith("bac_caption") and name != "bac_caption_text" for name in ours):
-                recording.find_judge()
+                _ = recording.judge
             results = simple_evaluate(*args, **options)
         if results:  # lmms-eval hides keys, but not a password in a URL
             results["config"] = recording.secrets.hide_in(results["config"])
@@ -90,18 +56,18 @@ def evaluate(harness_evaluate: Callable[..., Any], options: dict[str, Any], task
     backend, command = options["lm"], options.get("cli_args")
     with _exiting_on_error(command):
         # There is none yet if our tasks came through the user's own group, or from a notebook.
-        recording = _current.get() or _Recording(
+        recording = current.get() or Recording(
             getattr(command, "model", type(backend).__name__),
             getattr(command, "model_args", None),
             getattr(command, "output_path", None),
             getattr(options.get("response_cache"), "_cache_root", None),
         )
-        with _recorded(recording):
+        with recording.active():
             run = recording.run
             for task in tasks.values():
                 task.bind(chat=not backend.is_simple)
             to_judge = {name: task for name, task in tasks.items() if task.is_judged}
-            judge = recording.find_judge() if to_judge else None
+            judge = recording.judge if to_judge else None
             router = Router(tasks, run, recording.secrets, options.get("response_cache"), recording.use_cache)
             results = harness_evaluate(**options | {"response_cache": router})
             if results is None:  # not the first rank
@@ -122,10 +88,11 @@ def evaluate(harness_evaluate: Callable[..., Any], options: dict[str, Any], task
                 recording.save()
             _plot_confidence(run, recording.path)
             for name, task in tasks.items():
-                _fill_in(results, name, task, run.tasks[name])
+                fill_in(results, name, task, run.tasks[name])
             results["bac_run"] = {"record": str(recording.path), "complete": run.complete}
             if run.complete:
                 router.forget_unfinished()
+                set_aside_attempts(run, recording.path)
             if command is None:
                 print(summarize(run, recording.path))
             else:
@@ -151,36 +118,6 @@ def _plot_confidence(run: Run, record: Path) -> None:
         plot_confidence({name: task.results for name, task in tasks.items()}, title, record.with_suffix(".png"))
 
 
-def _fill_in(results: dict[str, Any], name: str, task: BacTask, result: TaskResult) -> None:
-    """Put our metrics, and each ask's final result, into lmms-eval's results."""
-    indent, start = results["results"][name]["alias"].removesuffix(name), task.logged_as.partition("_")[0]
-    row: dict[str, Any] = {"alias": indent + row_name(name, result)}
-    for metric, estimate in result.metrics.items():
-        row[f"{metric},none"] = estimate.value
-        row[f"{metric}_stderr,none"] = "N/A" if estimate.stderr is None else estimate.stderr
-    row |= {f"{start}_scored,none": len(result.results) - result.failed, f"{start}_failed,none": result.failed}
-    results["results"][name] = row
-    results["higher_is_better"][name] = {
-        metric: direction(metric) > 0 for metric in result.metrics if direction(metric)
-    }
-    final = dict(zip(sorted(task.replies), result.results, strict=True))
-    for sample in results.get("samples", {}).get(name, ()):
-        sample.update(task.logged(final[sample["doc_id"]]))
-
-
-@contextmanager
-def _recorded(recording: _Recording) -> Iterator[None]:
-    outer = _current.set(recording)
-    try:
-        yield
-    except (Exception, KeyboardInterrupt) as error:
-        recording.run.complete, recording.run.error = False, recording.secrets.hide(first_line(error))
-        recording.save()
-        raise
-    finally:
-        _current.reset(outer)
-
-
 @contextmanager
 def _exiting_on_error(command: object) -> Iterator[None]:
     """On the command line, only SystemExit gets past lmms-eval. A notebook gets the error itself."""
@@ -194,6 +131,6 @@ def _exiting_on_error(command: object) -> Iterator[None]:
     except Exception as error:
         if command is None:
             raise
-        if not isinstance(error, BacError | OSError):
+        if not (cause := cause_for_user(error)):
             traceback.print_exc()
-        raise SystemExit(f"bac: {error}") from error
+        raise SystemExit(f"bac: {cause or error}") from error

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Self
 
 from PIL import Image
@@ -40,12 +39,6 @@ class ModelChoice:
         if not concurrency.isdecimal() or not 1 <= int(concurrency) <= 256:
             raise BacError(f"{prefix}_CONCURRENCY must be from 1 to 256, not {concurrency!r}")
         return cls(model, url or None, key or None, int(concurrency))
-
-    @property
-    def public_name(self) -> str:
-        """Without the folders of a path, on this machine or the server's."""
-        path = Path(self.model).expanduser()
-        return path.resolve().name if path.exists() or path.is_absolute() or self.model[0] == "." else self.model
 
     def check(self) -> None:
         """Fail now, and not after long work, if a local model cannot be had."""

@@ -16,7 +16,7 @@ from ..parallel import usable_cores
 def choose_device(requested: str | None) -> torch.device:
     default = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
     try:
-        device = torch.device(requested or default)
+        device = torch.device(default if requested in (None, "auto") else str(requested))
     except RuntimeError as error:
         raise BacError(f"{requested!r} is not a device. Use cpu, cuda, cuda:N or mps.") from error
     if device.type == "cuda" and device.index is None:

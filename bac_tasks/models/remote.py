@@ -1,7 +1,6 @@
 """A model behind any OpenAI-compatible server."""
 
 import base64
-import io
 import json
 import math
 import os
@@ -11,6 +10,8 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
+import cv2
+import numpy as np
 import openai
 
 from ..errors import BacError, first_line
@@ -49,9 +50,13 @@ class RemoteModel:
     def ask_each(self, items: Iterable[Item], build: Callable[[Item], Sequence[Request]]) -> Iterator[list[Reply]]:
         """An item's requests go one after another, so that the later ones find its frames in the server's cache."""
         workers = self._concurrency
-        return map_ahead(lambda item: list(map(self._ask, build(item))), items, workers, 4 * workers)
+        return map_ahead(lambda item: self._ask_all(build(item)), items, workers, 4 * workers)
 
-    def _ask(self, request: Request) -> Reply:
+    def _ask_all(self, requests: Sequence[Request]) -> list[Reply]:
+        images = _Images()
+        return [self._ask(request, images) for request in requests]
+
+    def _ask(self, request: Request, images: "_Images") -> Reply:
         with self._counting:
             if stored := self._store.get(request.content_key, request.decoding):
                 self.reused += 1
@@ -59,11 +64,11 @@ class RemoteModel:
             if len(self._failures) >= _FAILURES_IN_A_ROW:
                 return Reply(failure=f"not sent, after {_FAILURES_IN_A_ROW} failures in a row: {self._failures[-1]}")
         try:
-            first = self._reply(self._send(request))
+            first = self._reply(self._send(request, images))
             reply = request.checked(first)
             if reply.failure and not first.failure:  # at temperature 0, asking the same again would get the same
                 reminder = f"{request.text}\nWrite nothing but the JSON object, with every key that is listed above."
-                reply = request.checked(self._reply(self._send(replace(request, text=reminder))))
+                reply = request.checked(self._reply(self._send(replace(request, text=reminder), images)))
         except (openai.OpenAIError, ValueError) as error:
             reply = Reply(failure=self._cause(error))
         with self._counting:
@@ -88,8 +93,8 @@ class RemoteModel:
             options["response_format"] = {"type": "json_schema", "json_schema": schema}
         return {name: value for name, value in options.items() if name not in self._unsupported}
 
-    def _send(self, request: Request) -> Any:
-        content = [*map(_image_part, request.pictures), {"type": "text", "text": request.text}]
+    def _send(self, request: Request, images: "_Images") -> Any:
+        content = [*map(images.part, request.pictures), {"type": "text", "text": request.text}]
         messages: Any = [{"role": "user", "content": content}]
         options = self._options(request)  # the client has no argument for top_k, which vLLM and SGLang take
         return self._client.chat.completions.create(model=self._name, messages=messages, extra_body=options)
@@ -114,7 +119,7 @@ class RemoteModel:
         """The server's own name for the model."""
         while True:
             try:
-                response = self._send(trial)
+                response = self._send(trial, _Images())
                 self._reply(response)
                 return getattr(response, "model", None)
             except (openai.OpenAIError, ValueError) as error:
@@ -152,8 +157,11 @@ def _client(url: str, api_key: str) -> openai.OpenAI:
     return openai.OpenAI(base_url=url, api_key=api_key, default_headers=headers, max_retries=_RETRIES, timeout=_TIMEOUT)
 
 
-def _image_part(picture: Picture) -> dict[str, Any]:
-    encoded = io.BytesIO()
-    picture.image.save(encoded, "PNG", compress_level=1)
-    url = f"data:image/png;base64,{base64.b64encode(encoded.getvalue()).decode()}"
-    return {"type": "image_url", "image_url": {"url": url}}
+class _Images(dict[str, str]):
+    """Each picture is encoded once for an item's requests, and without loss, so that a server sees the same pixels."""
+
+    def part(self, picture: Picture) -> dict[str, Any]:
+        if picture.digest not in self:
+            png = cv2.imencode(".png", cv2.cvtColor(np.asarray(picture.image), cv2.COLOR_RGB2BGR))[1]
+            self[picture.digest] = f"data:image/png;base64,{base64.b64encode(png.data).decode()}"
+        return {"type": "image_url", "image_url": {"url": self[picture.digest]}}

@@ -48,6 +48,12 @@ def locate(name: str, revision: str | None, config_file: str, fetch: str | None 
         raise BacError(f"{name}: is neither a folder nor a Hub repository with {config_file}: {cause}") from error
 
 
+def public_name(name: str) -> str:
+    """Without the folders of a path, on this machine or a server's."""
+    path = Path(name).expanduser()
+    return path.resolve().name if path.exists() or path.is_absolute() or name[0] == "." else name
+
+
 @contextmanager
 def loading(name: str, purpose: str, *, can_be_trusted: bool = False) -> Iterator[None]:
     """Around calls to transformers, which passes on the errors of every library under it."""

@@ -1,17 +1,15 @@
 """How much some texts resemble their references: BLEU, ROUGE-L, CIDEr and METEOR, from pycocoevalcap."""
 
 import logging
-import shutil
-import subprocess
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Self
 
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
-from pycocoevalcap.meteor.meteor import Meteor
 from pycocoevalcap.rouge.rouge import Rouge
 
+from .meteor import MeteorFor, has_java
 from .statistics import Estimate, mean
 from .tokens import tokenize
 
@@ -26,18 +24,13 @@ class Overlap(NamedTuple):
     each: list[float]
 
 
-def has_java() -> bool:
-    """macOS has a `java` command even when it has no Java."""
-    return bool(shutil.which("java")) and subprocess.run(["java", "-version"], capture_output=True).returncode == 0
-
-
 class OverlapScorer:
-    """Use as a context. METEOR's Java program takes seconds to start, so one serves any number of corpora."""
+    """Use as a context. METEOR takes seconds to start, so one serves any corpora that are made of `meteor_for`."""
 
-    def __init__(self, metrics: Sequence[str] = _WITHOUT_JAVA, *, meteor: bool = True) -> None:
-        self._meteor = Meteor() if meteor and has_java() else None
-        self.metrics = [*metrics, *["meteor"] * bool(self._meteor)]
+    def __init__(self, metrics: Sequence[str] = _WITHOUT_JAVA, *, meteor_for: Collection[str] = ()) -> None:
         self._tokens = lru_cache(1 << 16)(lambda text: " ".join(tokenize(text)))
+        self._meteor = MeteorFor(map(self._tokens, meteor_for)) if meteor_for and has_java() else None
+        self.metrics = [*metrics, *["meteor"] * bool(self._meteor)]
 
     def __enter__(self) -> Self:
         return self
@@ -63,8 +56,7 @@ class OverlapScorer:
             try:
                 scores["meteor"] = _pooled(*self._meteor.compute_score(meant, said))
             except (OSError, ValueError):
-                _log.warning("BAC: METEOR is left out, because its Java program stopped. It needs 2 GB of memory.")
-                self._meteor.lock.release()  # it fails with its lock held, and would wait for that when it is deleted
+                _log.warning("BAC: METEOR is left out, because its Java program stopped.")
                 self._meteor = None
                 self.metrics.remove("meteor")
         return {name: scores[name] for name in self.metrics if name in scores}
@@ -72,7 +64,7 @@ class OverlapScorer:
 
 def text_overlap(texts: Sequence[str], references: Sequence[str], *, meteor: bool = True) -> dict[str, Overlap]:
     """Scores by name: `bleu4`, `rouge_l`, `cider` and, if it is wanted and Java is there, `meteor`."""
-    with OverlapScorer(("bleu4", "rouge_l", "cider"), meteor=meteor and bool(texts)) as scorer:
+    with OverlapScorer(("bleu4", "rouge_l", "cider"), meteor_for=[*texts, *references] * meteor) as scorer:
         return scorer.score(texts, references)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from importlib.resources import files
 
-from .overlap import has_java
+from .meteor import has_java
 
 
 def spice_scores(texts: Sequence[str], references: Sequence[str]) -> list[float] | None:

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from pydantic import ValidationError
 
 from ..errors import BacError, first_line, invalid_fields
-from ..storage import digest, read_versioned
+from ..storage import StagedFolder, digest, read_versioned
 from .manifest import MANIFEST_FILE, Manifest
 from .record import Shot
 from .schema import SHOT_COLUMNS
@@ -98,8 +98,7 @@ def all_splits(source: str | Path) -> list[ShotDataset]:
 
 def dataset_folder(source: str | Path, split: str = "*") -> Path:
     """The folder that `source` names, downloading `split` if it is a Hub id."""
-    folder = Path(source).expanduser()
-    if folder.exists():
+    if (folder := _local(source)).exists():
         return folder
     if source == "demo":
         from ..synth import demo_folder  # it is made of this package's parts
@@ -118,9 +117,14 @@ def dataset_folder(source: str | Path, split: str = "*") -> Path:
 
 def own_folder(source: str | Path) -> Path:
     """For work that is kept beside a dataset, which one in the Hub's cache cannot have."""
-    if not Path(source).expanduser().is_dir():
+    if not (folder := _local(source)).is_dir():
         raise BacError(f"{source}: there is no such folder. A dataset on the Hub must be downloaded to one first.")
-    return Path(source).expanduser()
+    return folder
+
+
+def _local(source: str | Path) -> Path:
+    StagedFolder(folder := Path(source).expanduser()).put_back()
+    return folder
 
 
 def read_manifest(folder: Path) -> Manifest:

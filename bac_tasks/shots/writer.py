@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..errors import BacError
-from ..storage import StagedFolder, atomic_write, digest
+from ..storage import StagedFolder, atomic_write, digest, link_or_copy
 from .card import dataset_card
 from .dataset import ShotDataset, read_manifest
 from .manifest import MANIFEST_FILE, LeftOut, Manifest, Provenance, Split
@@ -54,8 +54,12 @@ class DatasetWriter:
         """Add shots that keep the frames which they have in another dataset."""
         for start in range(0, len(entries), _SHOTS_A_SHARD):
             shard = entries[start : start + _SHOTS_A_SHARD]
-            recipe = [[source.file_of(shot), shot.model_dump_json()] for source, shot in shard]
-            self.add(split, recipe, ((shot, source.images(shot)) for source, shot in shard))
+            if same := _file_holding(split, shard):
+                link_or_copy(same, self.folder / "data" / same.name)
+                self._list(split, same)
+            else:
+                recipe = [[source.file_of(shot), shot.model_dump_json()] for source, shot in shard]
+                self.add(split, recipe, ((shot, source.images(shot)) for source, shot in shard))
 
     def distribute(self, shard: Path, splits: Mapping[str, str]) -> None:
         """Add a shard that lies at a `shard_path` of `folder`. `splits` has each shot's, by its id."""
@@ -111,6 +115,16 @@ class DatasetWriter:
             field: getattr(source, field) for field in ("name", "provenance", "license", "build", "one_film", "reviews")
         }
         return self.finish(**kept | changes)
+
+
+def _file_holding(split: str, entries: Sequence[tuple[ShotDataset, Shot]]) -> Path | None:
+    """The shard that has just these shots, as they are, and nothing left out that would be counted again."""
+    source, first = entries[0]
+    if any(theirs.split != split or theirs.shots[shot.id] != shot for theirs, shot in entries):
+        return None
+    path = source.folder / "data" / source.file_of(first)
+    is_same = [row["id"] for row in read_columns(path, "id")] == [shot.id for _, shot in entries]
+    return path if is_same and not read_notes(path)["left_out"] else None
 
 
 def copy_face_files(manifest: Manifest, source: Path, target: Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,6 +33,9 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        error.filename = error.filename or (error.errno and str(path))  # a full disk's error names no file
+        raise
     finally:
         draft.unlink(missing_ok=True)
 
@@ -45,6 +49,16 @@ def read_text(path: Path, most_mib: int) -> str:
     if path.stat().st_size > most_mib << 20:
         raise BacError(f"{path}: is over {most_mib} MiB, the limit for such a file")
     return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    """For a file that is never changed, a second name is as good as a copy of its gigabytes."""
+    target.parent.mkdir(exist_ok=True)
+    try:
+        target.hardlink_to(source.resolve())
+    except OSError:
+        with source.open("rb") as original, atomic_write(target) as copy:
+            shutil.copyfileobj(original, copy)
 
 
 def read_versioned(path: Path, kind: type[Stored]) -> Stored:

@@ -1,7 +1,6 @@
 """Folders that appear whole or not at all."""
 
 import shutil
-import uuid
 from collections.abc import Set
 from pathlib import Path
 from typing import Self
@@ -12,39 +11,47 @@ from ..errors import BacError
 
 
 class StagedFolder:
-    """Builds `target` in a hidden folder beside it, which outlives a kill so that the job can resume.
+    """Builds `target` at `path`, in a hidden `workspace` beside it that outlives a kill, so that the job can resume.
 
-    A target is replaced only if all its files are among `replaces`, which are relative to it.
+    What else a job keeps in the workspace stays until the target is in place. A target is replaced only if all its
+    files are among `replaces`, which are relative to it.
     """
 
     def __init__(self, target: Path, *, replaces: Set[str] = frozenset()) -> None:
-        self.target = target.resolve()
-        self.path = self.target.with_name(f".{self.target.name}.partial")
-        self._replaces = replaces
+        self.target, self._replaces = target.resolve(), replaces
+        self.workspace = self.target.parent / f".{self.target.name}.partial"
+        self.path, self._old = self.workspace / "new", self.workspace / "old"
+        self._lock = FileLock(self.workspace / "lock")
 
     def __enter__(self) -> Self:
         self._refuse_to_destroy()
-        self.path.mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(self.path / ".lock")
         try:
             self._lock.acquire(timeout=0)
         except Timeout:
             raise BacError(f"{self.target}: another process is writing it") from None
+        self.path.mkdir(exist_ok=True)
         return self
 
     def __exit__(self, *_: object) -> None:
-        if list(self.path.glob("*")) == [self.path / ".lock"]:  # there is nothing to resume
-            shutil.rmtree(self.path, ignore_errors=True)
+        if self._lock.is_locked and all(path.name == "lock" or path.is_dir() for path in self.workspace.rglob("*")):
+            shutil.rmtree(self.workspace, ignore_errors=True)  # there is nothing to resume
         self._lock.release()
 
     def publish(self) -> None:
         self._refuse_to_destroy()
-        previous = self.target.with_name(f".{self.target.name}.{uuid.uuid4().hex[:8]}.old")
         if self.target.exists():
-            self.target.rename(previous)
+            shutil.rmtree(self._old, ignore_errors=True)
+            self.target.rename(self._old)
         self.path.rename(self.target)
-        (self.target / ".lock").unlink()
-        shutil.rmtree(previous, ignore_errors=True)
+        shutil.rmtree(self.workspace, ignore_errors=True)
+        self._lock.release()
+
+    def put_back(self) -> None:
+        """Replacing a folder takes two renames. After a kill between them, this undoes the first."""
+        if self._old.exists() and not self.target.exists():
+            with self._lock:
+                if self._old.exists() and not self.target.exists():
+                    self._old.rename(self.target)
 
     def _refuse_to_destroy(self) -> None:
         if self.target == Path.cwd():

@@ -80,7 +80,7 @@ def visual_bias(
         raise BacError("the clips are all of one drive, and intervals need several")
     weights = np.vstack([np.ones(count), random.multinomial(count, np.full(count, 1 / count), _RESAMPLES)])
     samples = {}
-    with OverlapScorer(["bleu4"], meteor=False) as scorer:
+    with OverlapScorer(["bleu4"]) as scorer:
         for name, vectors in {**embeddings, RANDOM: random.normal(size=(len(captions), 64))}.items():
             means = []
             for near in (neighbours(vectors, k), neighbours(vectors, k, looks, removed)):

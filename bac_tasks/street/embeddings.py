@@ -8,10 +8,9 @@ import numpy as np
 from tqdm import tqdm
 
 from ..errors import BacError, first_line
-from ..grounding import Grounding, Picture, Protocol, ground
+from ..grounding import Grounding, Picture, ground
+from ..grounding.view import AS_STORED
 from ..shots import ShotDataset
-
-_AS_STORED = Protocol(min_pixels=1)
 
 
 def clip_embeddings(dataset: ShotDataset, model: str, grounding: Grounding, device: str | None = None) -> np.ndarray:
@@ -29,7 +28,7 @@ def clip_embeddings(dataset: ShotDataset, model: str, grounding: Grounding, devi
 
 def pictures_of(dataset: ShotDataset, grounding: Grounding) -> Iterator[tuple[Picture, ...]]:
     for shot in tqdm(dataset.shots.values(), "Clips", leave=False, disable=None):
-        yield ground(shot, grounding, _AS_STORED).pictures(dataset.images(shot))
+        yield ground(shot, grounding, AS_STORED).pictures(dataset.images(shot))
 
 
 def _from_file(dataset: ShotDataset, path: Path) -> np.ndarray:

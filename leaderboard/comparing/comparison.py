@@ -95,6 +95,7 @@ def _contestants(paths: Sequence[Path], names: Sequence[str], tasks: Sequence[st
             settings = {name: value for name, value in result.protocol.items() if not name.endswith("_template")}
             settings |= behaviour(run.model.arguments)
             settings |= {name: run.model.loaded[name] for name in _AS_LOADED if name in run.model.loaded}
+            settings |= {f"the version of {name}": version for name, version in run.versions.items()}
             settings |= {
                 "grounding": result.grounding,
                 "prompt": result.prompt_digest[:8],

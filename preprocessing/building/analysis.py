@@ -1,6 +1,8 @@
 """One pass over a video: its shots, with their frames and their face tracks, as yet without names."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -45,10 +47,12 @@ class Analyser:
         self._model, self._cast, self._settings, self._threads = model, cast, settings, threads
         self._searched: dict[int, Sighting] = {}  # only in the every-frame mode
 
-    def shots(self, frames: Iterable[VideoFrame]) -> Iterator[tuple[Analysed, list[bytes]]]:
+    def shots(self, frames: Iterable[VideoFrame], after: Analysed | None) -> Iterator[tuple[Analysed, list[bytes]]]:
+        """The video is decoded from its start, but no face is looked for in the shot `after` or before it."""
+        done, last_frame = (after.number + 1, max(after.frames)) if after else (0, -1)
         if self._settings.every_frame:
-            frames = map_ahead(self._search_in_full, frames, self._threads, 2 * self._threads)
-        takes = takes_of(mark_cuts(frames, self._settings.cuts), self._settings.longest)
+            frames = map_ahead(partial(self._search_in_full, last_frame), frames, self._threads, 2 * self._threads)
+        takes = islice(takes_of(mark_cuts(frames, self._settings.cuts), self._settings.longest), done, None)
         if self._settings.every_frame:
             return map(self._analyse, takes)
         return map_ahead(self._analyse, takes, self._threads, self._threads)
@@ -72,7 +76,9 @@ class Analyser:
         is_wanted = traces or self._settings.keep == "all"
         return shot, [encode_frame(Image.fromarray(rgb)) for rgb in pixels if is_wanted]
 
-    def _search_in_full(self, frame: VideoFrame) -> VideoFrame:
+    def _search_in_full(self, after: int, frame: VideoFrame) -> VideoFrame:
+        if frame.index <= after:
+            return frame
         faces = self._model.find(frame.rgb(), square=True)
         for face in faces:
             face.embed()

@@ -1,20 +1,19 @@
 """Turns videos, with or without a cast, into a dataset."""
 
 import re
-import shutil
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
 from bac_tasks import __version__
 from bac_tasks.errors import BacError
-from bac_tasks.parallel import usable_cores
+from bac_tasks.parallel import worker_count
 from bac_tasks.shots import Build, DatasetWriter, Footage, Manifest, Provenance
 from bac_tasks.shots.dataset import read_manifest
 from bac_tasks.shots.manifest import MANIFEST_FILE
 from bac_tasks.shots.shard import read_columns, read_notes, shard_key
 from bac_tasks.shots.splits import Placed, hold_out
-from bac_tasks.storage import atomic_write, digest
+from bac_tasks.storage import digest, link_or_copy
 
 from ..cast.loading import load_cast
 from ..cast.references import References
@@ -63,9 +62,7 @@ def build_dataset(
         settings = settings.model_copy(update={"keep": keep, "longest": settings.longest or _LONGEST_UNNAMED})
     if not 0 <= test_share <= 1:
         raise BacError(f"the test share must be from 0 to 1, not {test_share}")
-    if workers is not None and workers < 1:
-        raise BacError(f"there must be at least 1 worker, not {workers}")
-    workers = workers or usable_cores()
+    workers = worker_count(workers)
     sources = find_sources(videos, movie)
     writer = DatasetWriter(out, overwrite=overwrite)
     if (out / MANIFEST_FILE).exists() and any(split.questions for split in read_manifest(out).splits.values()):
@@ -131,19 +128,9 @@ def _finished(jobs: Sequence[Job], staged: Path, previous: Path) -> dict[str, Pa
         if job.key not in left and job.key in held:
             copies = [(previous / job.face_file, staged / job.face_file)] if job.face_file else []
             for source, target in [*copies, (held[job.key], job.shard)]:
-                _copy(source, target)
+                link_or_copy(source, target)
             left[job.key] = job.shard
     return {job.key: left[job.key] for job in jobs if job.key in left}
-
-
-def _copy(source: Path, target: Path) -> None:
-    """Shards are never changed, so a second name for one is as good as a copy of its gigabytes."""
-    target.parent.mkdir(exist_ok=True)
-    try:
-        target.hardlink_to(source)
-    except OSError:
-        with source.open("rb") as original, atomic_write(target) as copy:
-            shutil.copyfileobj(original, copy)
 
 
 def _placed(shard: Path) -> list[Placed]:

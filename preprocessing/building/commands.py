@@ -1,11 +1,19 @@
 """`bac build` and `bac preview`."""
 
 import argparse
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bac_tasks.cli.options import Commands, add_command, add_dataset_output, report_dataset
+from bac_tasks.cli.options import (
+    Commands,
+    add_command,
+    add_dataset_output,
+    add_output,
+    add_shared,
+    given,
+    note,
+    report_dataset,
+)
 from bac_tasks.errors import BacError, invalid_fields
 
 if TYPE_CHECKING:
@@ -14,16 +22,12 @@ if TYPE_CHECKING:
 
 def add_footage_options(parser: argparse.ArgumentParser, longest: float | None = None, needs_cast: bool = True) -> None:
     """For every command that starts from raw video."""
-    cast = "a folder for each person, or a CSV" + "; without it, people stay anonymous" * (not needs_cast)
-    parser.add_argument("--cast", type=Path, required=needs_cast, metavar="DIR", help=cast)
+    add_shared(parser, "--cast", required=needs_cast)
     parser.add_argument("--movie", metavar="NAME", help="the one movie that all the footage is of")
-    weights = "InsightFace weights (default: $BAC_FACE_MODEL, else buffalo_l, which is for non-commercial research)"
-    parser.add_argument("--face-model", type=Path, metavar="DIR", help=weights)
-    parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: CUDA if it is there)")
+    add_shared(parser, "--face-model", "--device", "--workers")
     parser.add_argument("--cuts", default="combined", help="combined (default), adaptive, content or none")
     parts = f"take a longer shot in parts (default: {longest or 'no limit, or 12 without a cast'})"
     parser.add_argument("--longest", type=float, default=longest, metavar="SECONDS", help=parts)
-    parser.add_argument("--workers", type=int, metavar="N", help="cores to use (default: all)")
     parser.add_argument("--preview", type=Path, metavar="FILE.png", help="also draw the shots with their tracks")
 
 
@@ -39,7 +43,7 @@ def footage_arguments(options: argparse.Namespace, **settings: Any) -> dict[str,
         "face_weights": options.face_model,
         "device": options.device,
         "workers": options.workers,
-        "say": lambda text: print(text, file=sys.stderr),
+        "say": note,
     }
 
 
@@ -50,7 +54,7 @@ def write_preview(dataset: str | Path, path: Path | None, overwrite: bool, most:
         from .preview import preview_sheet
 
         save_sheet(preview_sheet(dataset, most), path, overwrite=overwrite)
-        print(f"Wrote the preview to {path}", file=sys.stderr)
+        note(f"Wrote the preview to {path}")
 
 
 def _settings(**given: Any) -> "BuildSettings":
@@ -72,8 +76,7 @@ def add_build(commands: Commands) -> None:
     add_dataset_output(parser)
     keep = "the shots with a member of the cast (default), those with any face (default without one), or all"
     parser.add_argument("--keep", choices=["cast", "faces", "all"], help=keep)
-    parser.add_argument("--test-share", type=float, default=0.25, metavar="SHARE", help="default: %(default)s")
-    parser.add_argument("--seed", type=int, default=0, metavar="S", help="picks the test movies (default: %(default)s)")
+    add_shared(parser, "--test-share", "--seed")
     parser.add_argument("--every-frame", action="store_true", help="the paper's slow recipe; also writes clip_faces")
     parser.add_argument("--ray", metavar="ADDRESS", help="run on a Ray cluster; `local` starts one here")
     parser.set_defaults(run=_build)
@@ -89,7 +92,7 @@ def _build(options: argparse.Namespace) -> None:
         )
     from .build import build_dataset
 
-    arguments |= {name: getattr(options, name) for name in ("test_share", "seed", "name", "ray", "overwrite")}
+    arguments |= given(options, "test_share", "seed", "name", "ray", "overwrite")
     manifest = build_dataset(options.videos, options.cast, options.out, **arguments)
     report_dataset(options.out, manifest)
     assert manifest.build
@@ -108,10 +111,9 @@ def _build(options: argparse.Namespace) -> None:
 
 def add_preview(commands: Commands) -> None:
     parser = add_command(commands, "preview", "draw a dataset's shots with their tracks and names")
-    parser.add_argument("dataset", metavar="DATASET", help="a dataset folder or a Hub id")
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE.png", help="the picture to write")
+    add_shared(parser, "dataset")
+    add_output(parser, "FILE.png", "the picture to write")
     parser.add_argument("--shots", type=int, default=40, metavar="N", help="at most this many (default: %(default)s)")
-    parser.add_argument("--overwrite", action="store_true", help="replace the picture that is there")
     parser.set_defaults(run=_preview)
 
 

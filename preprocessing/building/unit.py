@@ -1,11 +1,10 @@
 """The unit of work: one video in, one shard out. It is the same function in a thread and on Ray."""
 
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from bac_tasks.errors import first_line
 from bac_tasks.shots import Box, Footage, LeftOut, Shot
@@ -17,17 +16,16 @@ from ..faces.screen_time import people_in
 from ..release.clip_faces import write_clip_faces
 from ..video import Video, VideoFrame
 from ..video.reader import UnreadableVideo
-from .analysis import Analysed, Analyser
+from .analysis import Analyser
+from .journal import Journal
 from .records import NamedTrack, boxes_in, named_tracks, to_shot
 from .settings import BuildSettings
 from .sources import Source
 
 
 class _Made(NamedTuple):
-    analysed: Analysed
     tracks: Sequence[NamedTrack]
     shot: Shot
-    lengths: list[int]  # of its JPEGs in the spool
 
 
 @dataclass(frozen=True)
@@ -55,12 +53,12 @@ class Job:
 def build_video(job: Job, threads: int = 1, progress: Callable[[float], None] = lambda share: None) -> str | None:
     """Write the job's shard, or return why the video cannot be read at all."""
     model = face_model(job.face_model, job.device)
-    # Names are known only at the end, so frames wait on disk.
-    with tempfile.TemporaryFile(dir=job.folder) as spool:
+    with Journal(job.shard.with_suffix(".threaded" if threads > 1 else ".plain")) as journal:
         try:
             with Video(job.source.path, threads=threads) as video:
-                analysed = Analyser(model, job.cast, job.settings, threads).shots(_watched(video, progress))
-                shots = [(shot, list(map(spool.write, images))) for shot, images in analysed]
+                analyser = Analyser(model, job.cast, job.settings, threads)
+                for shot, images in analyser.shots(_watched(video, progress), next(reversed(journal.shots), None)):
+                    journal.add(shot, images)
         except UnreadableVideo as error:
             return error.cause
         except (OSError, CancelledError):
@@ -69,22 +67,23 @@ def build_video(job: Job, threads: int = 1, progress: Callable[[float], None] = 
             return f"cannot be analysed: {type(error).__name__}: {first_line(error)}"
         if video.damage and threads > 1:  # what a decoder makes of damage depends on its threads
             return build_video(job, 1, progress)
-        tracks = named_tracks([shot for shot, _ in shots], job.cast, across_shots=not job.settings.every_frame)
+        tracks = named_tracks(journal.shots, job.cast, across_shots=not job.settings.every_frame)
         made = [
-            _Made(analysed, theirs, to_shot(analysed, theirs, job.source, video, job.cast), lengths)
-            for (analysed, lengths), theirs in zip(shots, tracks, strict=True)
+            _Made(theirs, to_shot(analysed, theirs, job.source, video, job.cast))
+            for analysed, theirs in zip(journal.shots, tracks, strict=True)
         ]
         footage = job.footage(
             frames=video.frames,
             seconds=round(video.end, 3),
             delay=round(video.delay, 3),
-            cuts=[round(shot.start, 3) for shot, _ in shots[1:]],
+            cuts=[round(shot.start, 3) for shot in journal.shots[1:]],
             provider=model.provider,
             clip_faces=job.face_file,
             problem=video.damage,
             people=people_in(entry.shot for entry in made if _is_wanted(entry.shot, job.settings)),
         )
-        write_shard(job.shard, _rows(job, made, spool), notes={"footage": footage.model_dump()})
+        write_shard(job.shard, _rows(job, made, journal), notes={"footage": footage.model_dump()})
+    journal.path.unlink()
     return None
 
 
@@ -99,11 +98,9 @@ def _is_wanted(shot: Shot, settings: BuildSettings) -> bool:
     return bool({"cast": shot.subjects, "faces": any(frame.boxes for frame in shot.frames), "all": True}[settings.keep])
 
 
-def _rows(job: Job, made: Sequence[_Made], spool: IO[bytes]) -> Iterator[Row]:
+def _rows(job: Job, made: Sequence[_Made], journal: Journal) -> Iterator[Row]:
     every_frame: list[Sequence[Box]] = []
-    spool.seek(0)
-    for analysed, theirs, shot, lengths in made:
-        images = list(map(spool.read, lengths))
+    for (theirs, shot), (analysed, images) in zip(made, journal.entries(), strict=True):
         if analysed.damaged:
             yield LeftOut(shot=shot.id, reason=f"{job.source.file} is damaged there")
         elif _is_wanted(shot, job.settings):

@@ -1,26 +1,26 @@
 """Asks models about each sliding window of a video, and stores what they said."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import BaseModel
 from tqdm import tqdm
 
-from bac_tasks import __version__
 from bac_tasks.dense.selection import Candidate
 from bac_tasks.dense.windows import candidate_of
 from bac_tasks.errors import BacError
-from bac_tasks.grounding import Decoding, Picture, Protocol
+from bac_tasks.grounding import Decoding, Picture
 from bac_tasks.models.interface import Model, Reply, Request
 
 from ..describing.footage import AnalysedVideo
 from ..video import Video
 from .importing import SHORTER_SIDE
+from .panel import Compact, Panel
 from .prompting import Asked, plain_request, with_cast
 from .sampling import Window, each_second, scaled, windows
 
@@ -39,32 +39,12 @@ class Candidates(BaseModel):
     halves: dict[str, list[Candidate]]
 
 
-class Panel(NamedTuple):
-    """Models by name. A scorer is a captioner, and may be among the `models` too."""
-
-    models: Mapping[str, Model]
-    scorers: Sequence[Model] = ()
-    sizes: Sequence[int] = (16, 24, 32)  # of the windows, in seconds
-    stride: int = 4
-    protocol: Protocol = Protocol()
-
-    @property
-    def identity(self) -> list[Any]:
-        models = [[name, model.facts] for name, model in self.models.items()]
-        asked = [list(self.sizes), self.stride, self.protocol.model_dump(), __version__]
-        return [models, [scorer.facts for scorer in self.scorers], asked]
-
-
-def is_captioner(model: Model) -> bool:
-    return hasattr(model, "keep_replies_apart")
-
-
 def gather_candidates(path: Path, panel: Panel, cast: AnalysedVideo | None = None) -> list[Candidate]:
     """Replies are stored as they come, so a second call asks only for those that are missing."""
-    everyone: list[Any] = [*panel.models.values(), *panel.scorers]
-    for captioner in filter(is_captioner, everyone):
-        captioner.keep_replies_apart(f"{path.name} {path.stat().st_size}")
-    side = SHORTER_SIDE if all(map(is_captioner, panel.models.values())) else 720
+    for model in (*panel.models.values(), *panel.scorers):
+        if isinstance(model, Compact):
+            model.keep_replies_apart(f"{path.name} {path.stat().st_size}")
+    side = 720 if panel.has_vlm else SHORTER_SIDE
     candidates, failures = [], []
     with (
         Video(path, threads=2) as video,
@@ -91,8 +71,9 @@ _Said = tuple[Candidate, Model, tuple[Picture, ...], Reply]
 
 def _captions(chunk: Sequence[Window[Picture]], panel: Panel, cast: AnalysedVideo | None) -> Iterator[_Said]:
     for name, model in panel.models.items():
-        ask: Callable[[int, tuple[Picture, ...]], Asked] = partial(plain_request, panel.protocol, is_captioner(model))
-        if cast and not is_captioner(model):
+        is_compact = isinstance(model, Compact)
+        ask: Callable[[int, tuple[Picture, ...]], Asked] = partial(plain_request, panel.protocol, is_compact)
+        if cast and not is_compact:
             ask = partial(with_cast, panel.protocol, cast)
         frames = [[_middle(window, size) for size in panel.sizes] for window in chunk]
         asked = [[ask(window.centre, part) for part in parts] for window, parts in zip(chunk, frames, strict=True)]

@@ -13,8 +13,9 @@ from ..describing.captions import ShotCaption
 from ..describing.footage import AnalysedVideo
 from ..describing.subtitles import written_as
 from . import soccernet
-from .candidates import Candidates, Panel, gather_candidates
+from .candidates import Candidates, gather_candidates
 from .merging import merged
+from .panel import Panel
 from .timelines import LongVideo, candidates_file
 
 FORMATS = ("json", "srt", "vtt")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from bac_tasks.errors import BacError
-from bac_tasks.parallel import map_ahead, usable_cores
+from bac_tasks.parallel import map_ahead, worker_count
 from bac_tasks.shots import DatasetWriter, Event, Frame, LeftOut, Manifest, Provenance, Shot
 from bac_tasks.shots.jpeg import encode_frame
 from bac_tasks.shots.shard import Row, read_columns, shard_path, write_shard
@@ -70,7 +70,7 @@ def import_windows(
             "and the background under 100"
         )
     jobs = _jobs(find_videos([*videos, *test]), {video[1:3] for video in find_videos(test)}, test_share, settings.seed)
-    workers = max(1, workers or usable_cores())
+    workers = worker_count(workers)
     with DatasetWriter(out, overwrite=overwrite) as writer:
 
         def write(job: _Job) -> Path:
@@ -81,12 +81,10 @@ def import_windows(
             return shard
 
         shards = list(tqdm(map_ahead(write, jobs, workers, workers), "Videos", len(jobs), False, disable=None))
-        quiet = any("/background" in shot["id"] for shard in shards for shot in read_columns(shard, "id"))
-        for job, shard in zip(jobs, shards, strict=True):
-            writer.distribute(
-                shard, {shot["id"]: _split(job, **shot) for shot in read_columns(shard, "id", "start", "end")}
-            )
-        if settings.background and not quiet:
+        listed = [read_columns(shard, "id", "start", "end") for shard in shards]
+        for job, shard, shots in zip(jobs, shards, listed, strict=True):
+            writer.distribute(shard, {shot["id"]: _split(job, **shot) for shot in shots})
+        if settings.background and not any("/background" in shot["id"] for shots in listed for shot in shots):
             say(f"No window of {2 * settings.reach} s is free of events, so a captioner cannot learn the background.")
         is_soccernet = any(job.video.is_game for job in jobs)
         trained, tested = ({job.video.name for job in jobs if job.test_from != none} for none in (-math.inf, math.inf))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from bac_tasks.dense.scoring import mean_scores, score_video
+from bac_tasks.dense.scoring import mean_scores, score_video, scored_texts
 from bac_tasks.dense.selection import Candidate, Selection, select
 from bac_tasks.errors import BacError
 from bac_tasks.scoring.overlap import OverlapScorer
@@ -54,7 +54,8 @@ def tune(labels: Path, candidates: Path, metric: str = "SODA_ROUGE_L_f1", least_
     confidences = sorted({0, *np.quantile(kept, np.linspace(0, 0.9, 10)).round(4).tolist()})
     matches = _MATCHES if any(candidate.match is not None for candidate in everything) else (Selection().least_match,)
     sources = sorted({candidate.source for candidate in everything})
-    with OverlapScorer([METRICS[metric]] * (METRICS[metric] != "meteor"), meteor="METEOR" in metric) as scorer:
+    texts = scored_texts(each.text for half in halves for side in half for each in side) if "METEOR" in metric else ()
+    with OverlapScorer([] if texts else [METRICS[metric]], meteor_for=texts) as scorer:
         if METRICS[metric] not in scorer.metrics:
             raise BacError(f"{metric} needs Java")
 

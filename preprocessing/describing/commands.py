@@ -3,12 +3,11 @@
 import argparse
 import json
 import os
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bac_tasks.cli.options import Commands, add_command, add_model_options, add_protocol_option
+from bac_tasks.cli.options import Commands, add_command, add_model_options, add_shared, note
 from bac_tasks.errors import BacError
 
 from ..building.commands import add_footage_options, footage_arguments, write_preview
@@ -26,9 +25,7 @@ _FORMATS = {".txt": "text", ".json": "json", ".srt": "srt", ".vtt": "vtt"}
 def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     add_footage_options(parser, longest=10)
     add_model_options(parser, "the VLM", "BAC", _DEFAULT_MODEL)
-    parser.add_argument("--adapter", metavar="ID", help="a LoRA adapter for it: a folder or a Hub id")
-    add_protocol_option(parser)
-    parser.add_argument("--overwrite", action="store_true", help="replace the files that are there")
+    add_shared(parser, "--adapter", "--protocol", "--overwrite")
 
 
 def _prepare(options: argparse.Namespace) -> "tuple[AnalysedVideo, Model, Protocol]":
@@ -41,7 +38,7 @@ def _prepare(options: argparse.Namespace) -> "tuple[AnalysedVideo, Model, Protoc
     arguments, protocol = footage_arguments(options), load_protocol(options.protocol)
     is_named = options.model or options.url or os.environ.get("BAC_MODEL") or os.environ.get("BAC_URL")
     choice = ModelChoice.from_environment(options.model if is_named else _DEFAULT_MODEL, options.url, "BAC")
-    choice = replace(choice, adapter=options.adapter, device=None if options.device == "auto" else options.device)
+    choice = replace(choice, adapter=options.adapter, device=options.device)
     choice.check()
     video = AnalysedVideo(options.video, options.cast, **arguments)
     write_preview(video.dataset.folder, options.preview, options.overwrite)
@@ -83,7 +80,7 @@ def _caption(options: argparse.Namespace) -> None:
     if not any(caption.caption for caption in captions):
         raise BacError(f"{options.video}: the model's reply was empty for every shot")
     if empty := [str(caption.shot) for caption in captions if not caption.caption]:
-        print(f"The model's reply was empty for the shots {', '.join(empty)}", file=sys.stderr)
+        note(f"The model's reply was empty for the shots {', '.join(empty)}")
     if out:
         with atomic_write(out) as file:
             file.write(written_as(format, captions).encode())
@@ -105,7 +102,7 @@ def add_ask(commands: Commands) -> None:
     parser.add_argument(
         "--at", type=seconds, metavar="TIME", help="ask only about the shot at this time, such as 75 or 1:15"
     )
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_shared(parser, "--json")
     parser.set_defaults(run=_ask)
 
 

@@ -113,11 +113,11 @@ def face_model(folder: Path, device: str) -> FaceModel:
 
 
 def _providers(device: str) -> list[Any]:
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
-        raise BacError(f"{device!r} is not a device for faces. Use cpu, cuda or cuda:N.")
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
+        raise BacError(f"{device!r} is not a device. Use cpu, cuda, cuda:N or mps.")
     has_cuda = _CUDA in get_available_providers()
     if device.startswith("cuda") and not has_cuda:
         raise BacError("this ONNX Runtime has no CUDA provider. Uninstall onnxruntime, and install onnxruntime-gpu.")
-    if device == "cpu" or not has_cuda:
+    if device in ("cpu", "mps") or not has_cuda:  # ONNX Runtime has no provider for MPS
         return [_CPU]
     return [(_CUDA, {"device_id": int(device.partition(":")[2] or 0)}), _CPU]

@@ -4,16 +4,16 @@ import argparse
 import os
 from pathlib import Path
 
-from bac_tasks.cli.options import Commands, add_command, add_model_options, add_protocol_option, report_dataset
+from bac_tasks.cli.options import Commands, add_command, add_model_options, add_shared, report_dataset
 from bac_tasks.errors import BacError
 
 
 def add_generate(commands: Commands) -> None:
     parser = add_command(commands, "generate", "have a VLM write each shot's caption and questions")
-    parser.add_argument("dataset", metavar="DATASET", help="a dataset folder, which is changed in place")
+    add_shared(parser, "dataset", help="a dataset folder, which is changed in place")
     add_model_options(parser, "the VLM that writes")
     parser.add_argument("--out", type=Path, metavar="DATASET", help="write a new dataset instead")
-    parser.add_argument("--overwrite", action="store_true", help="replace the dataset at --out")
+    add_shared(parser, "--overwrite")
     share = "the share of questions to aim for (default: %(default)s, as in the benchmark)"
     parser.add_argument("--unidentified", type=float, default=0.31, metavar="SHARE", help=share)
     for rating, least in (("coherence", 9), ("challenge", 8.5)):
@@ -21,7 +21,7 @@ def add_generate(commands: Commands) -> None:
         parser.add_argument(f"--{rating}", type=float, default=least, metavar="N", help=about)
     parser.add_argument("--again", action="store_true", help="also replace model-labelled text")
     parser.add_argument("--dry-run", action="store_true", help="only count the requests")
-    add_protocol_option(parser)
+    add_shared(parser, "--protocol")
     parser.set_defaults(run=_generate)
 
 

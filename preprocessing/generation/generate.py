@@ -9,6 +9,7 @@ from typing import NamedTuple
 from bac_tasks.errors import BacError
 from bac_tasks.grounding import Protocol
 from bac_tasks.models.choice import ModelChoice
+from bac_tasks.models.weights import public_name
 from bac_tasks.shots import UNIDENTIFIED, DatasetWriter, Manifest, Shot, ShotDataset
 from bac_tasks.shots.dataset import all_splits
 from bac_tasks.shots.splits import TEST_REJECTED
@@ -89,7 +90,7 @@ def generate_text(
         if waiting and choice:
             choice.check()
             model = choice.open(draft_schema(["P1", UNIDENTIFIED]), DECODING)
-            written = write_text(model, choice.public_name, waiting, quotas, protocol, report.failures)
+            written = write_text(model, public_name(choice.model), waiting, quotas, protocol, report.failures)
             entries |= {shot.id: entries[shot.id]._replace(shot=shot) for shot in written}
             report.reused = model.reused
         if waiting and not any(shot.labelling or has_text(shot) for _, shot in entries.values()):
@@ -109,7 +110,7 @@ def _spare_edits(dataset: Path, waiting: Sequence[Entry]) -> None:
     if edited := sum(bool(ledger.edits.get(shot.id)) for _, shot in waiting):
         raise BacError(
             f"{dataset}: {edited} of the shots have been reviewed, and new text would void that. "
-            "Export them with `bac review --export`, and generate on the export."
+            "Export them with `bac review --out`, and generate on the export."
         )
 
 

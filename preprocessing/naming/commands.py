@@ -4,22 +4,18 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bac_tasks.cli.options import Commands, add_command, report_dataset
+from bac_tasks.cli.options import Commands, add_command, add_shared, report_dataset
 
 if TYPE_CHECKING:
     from .proposals import VideoProposals
 
 
-def add_videos_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--videos", type=Path, metavar="DIR", help="holds the videos (default: where they were built)")
-
-
 def add_name(commands: Commands) -> None:
     parser = add_command(commands, "name", "propose names for anonymous faces, from what is said and shown")
     add = parser.add_argument
-    add("dataset", metavar="DATASET", help="a folder that `bac build` wrote")
+    add_shared(parser, "dataset", help="a folder that `bac build` wrote")
     add("--accept", action="store_true", help="write the proposals into the dataset, as unverified names")
-    add_videos_option(parser)
+    add_shared(parser, "--videos", help="holds the videos (default: where they were built)")
     add("--subtitles", type=Path, metavar="PATH", help="a file, or a folder of them (default: beside each video)")
     add("--confidence", type=float, default=0.7, metavar="P", help="abstain under this (default: %(default)s)")
     add("--most", type=int, default=10, metavar="N", help="people in a video (default: %(default)s)")
@@ -28,8 +24,7 @@ def add_name(commands: Commands) -> None:
     speech = "transcribes videos without subtitles; '' for none (default: %(default)s)"
     add("--speech-model", default="openai/whisper-small", metavar="ID", help=speech)
     add("--ner-model", metavar="ID", help="finds names in text (default: dslim/bert-base-NER)")
-    add("--device", default="auto", help="cpu, cuda or cuda:N (default: CUDA if it is there)")
-    add("--workers", type=int, metavar="N", help="cores to use (default: all)")
+    add_shared(parser, "--device", "--workers")
     parser.set_defaults(run=_name)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from bac_tasks.errors import BacError
-from bac_tasks.parallel import usable_cores
+from bac_tasks.parallel import worker_count
 from bac_tasks.shots import Footage, Shot, ShotDataset
 from bac_tasks.shots.dataset import all_splits, own_folder
 from bac_tasks.storage import atomic_write
@@ -68,7 +68,7 @@ def propose_names(
     for video, (origin, cues) in zip(tqdm(footage, "Videos", leave=False, disable=None), heard, strict=True):
         theirs = sorted(shots[video.movie, video.clip], key=lambda entry: entry[1].start)
         transcript = Transcript(spoken := cues())
-        names, people = propose_for_video(video, theirs, transcript, settings, settings.workers or usable_cores())
+        names, people = propose_for_video(video, theirs, transcript, settings, worker_count(settings.workers))
         origin = origin if spoken else "none"
         proposals.videos[video_key(video)] = VideoProposals(
             file=video.file, transcript=origin, names=names, people=people

@@ -14,7 +14,7 @@ def load_pipeline(task: str, model: str, device: str, **settings: Any) -> Any:
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    chosen = choose_device(None if device == "auto" else device)
+    chosen = choose_device(device)
     dtype = choose_dtype("auto", chosen)
     with loading(model, f"for {task}"):
         return transformers.pipeline(task, model, device=chosen, dtype=dtype, **NO_OWN_CODE | settings)

@@ -8,7 +8,7 @@ from PIL import Image
 from tqdm import tqdm
 
 from bac_tasks.errors import BacError
-from bac_tasks.parallel import map_ahead, usable_cores
+from bac_tasks.parallel import map_ahead, worker_count
 from bac_tasks.shots import DatasetWriter, Footage, Manifest, Shot, ShotDataset
 from bac_tasks.shots.dataset import all_splits
 from bac_tasks.shots.jpeg import encode_frame
@@ -34,7 +34,7 @@ def restore_frames(
         for shot in source.shots.values():
             clips[shot.movie, shot.clip].append((source, shot))
     files = _find_files(videos, [v for v in sources[0].manifest.videos if (v.movie, v.clip) in clips])
-    workers = max(1, workers or usable_cores())
+    workers = worker_count(workers)
     with DatasetWriter(out, overwrite=overwrite) as writer:
 
         def restore(name: tuple[str, str]) -> Path | BacError:

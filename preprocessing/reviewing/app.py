@@ -24,6 +24,7 @@ from . import pictures
 from .desk import Conflict, Desk, View
 from .export import export_reviewed, next_version
 from .guard import Guard
+from .log import Change
 from .playback import Playback
 from .revision import faces_of
 from .shot_view import ShotAction, describe_shot, shot_change
@@ -95,19 +96,18 @@ def _add_items(app: FastAPI, desk: Desk) -> None:
         with desk.current():
             return described(view, number)
 
+    def changed(view: View, number: int, version: str, change: Callable[[], Change]) -> dict[str, Any]:
+        check(view, number)
+        with desk.current():
+            return described(view, number, line=desk.change(view, number, version, change))
+
     @app.post("/api/shots/{number}")
     def change_shot(number: int, version: Version, action: Annotated[ShotAction, Body()]) -> dict[str, Any]:
-        check("shots", number)
-        with desk.current():
-            line = desk.change("shots", number, version, lambda: shot_change(desk, number, action))
-            return described("shots", number, line=line)
+        return changed("shots", number, version, lambda: shot_change(desk, number, action))
 
     @app.post("/api/tracks/{number}")
     def change_track(number: int, version: Version, action: TrackAction) -> dict[str, Any]:
-        check("tracks", number)
-        with desk.current():
-            line = desk.change("tracks", number, version, lambda: track_change(desk, number, action))
-            return described("tracks", number, line=line)
+        return changed("tracks", number, version, lambda: track_change(desk, number, action))
 
     @app.post("/api/{view}/{number}/undo/{line}")
     def undo(view: View, number: int, line: int) -> dict[str, Any]:

@@ -1,15 +1,18 @@
 import csv
 import json
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pycocoevalcap.meteor.meteor import Meteor
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
 from bac_tasks.grounding import ground
 from bac_tasks.models import Reply
 from bac_tasks.scoring.captions import caption_in, is_one_sentence, read_caption, with_text_metrics
-from bac_tasks.scoring.overlap import has_java, text_overlap
+from bac_tasks.scoring.meteor import has_java
+from bac_tasks.scoring.overlap import text_overlap
 from bac_tasks.scoring.tokens import tokenize
 from bac_tasks.synth.dataset import invent_shot
 from tests.support.harness import evaluate
@@ -64,6 +67,22 @@ def test_the_scores_are_the_official_ones(pairs, soccernet):
     assert scores == pytest.approx({ours: 100 * official[theirs] for ours, theirs in names.items()}, abs=1e-3)
 
 
+@needs_java
+def test_meteor_is_the_same_with_its_whole_table_of_paraphrases(monkeypatch):
+    alike = [
+        ("The u.s. troops pull out at 5 p.m.", "American soldiers withdraw at five o'clock"),
+        ("She doesn't take part in the well-known café's work", "She does not participate in the famous cafe's job"),
+        ("A large number of people, e.g. 20%, give it up", "Many persons, for example 20 per cent, abandon it"),
+    ]
+    texts, references = zip(*alike, *pairwise(AWKWARD), strict=True)
+    said, meant = ({at: [" ".join(tokenize(text))] for at, text in enumerate(side)} for side in (texts, references))
+    corpus, each = Meteor().compute_score(meant, said)
+    ours = text_overlap(texts, references)["meteor"]
+    assert [ours.corpus.value, *ours.each] == [100 * score for score in (corpus, *each)]
+    monkeypatch.setattr("bac_tasks.scoring.meteor._paraphrases_for", lambda texts: b"")
+    assert all(map(float.__lt__, text_overlap(texts, references)["meteor"].each[:3], ours.each))
+
+
 def test_without_java_only_meteor_is_missing(monkeypatch):
     monkeypatch.setenv("PATH", "")
     scores = text_overlap(["P1 waves [twice] at them."], ["p1 waves [ twice ] at them"])
@@ -74,7 +93,6 @@ def test_without_java_only_meteor_is_missing(monkeypatch):
     }
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # pycocoevalcap's, on its closed pipe
 def test_a_java_that_dies_costs_only_meteor(tmp_path, monkeypatch, caplog):
     (tmp_path / "java").write_text("#!/bin/sh\nexit 0\n")
     (tmp_path / "java").chmod(0o755)

@@ -24,14 +24,6 @@ def without_java(monkeypatch):
     monkeypatch.setattr(overlap, "has_java", lambda: False)
 
 
-@pytest.fixture(scope="module")
-def one_meteor():
-    """Starting it takes most of a score's time."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(overlap, "Meteor", cache(overlap.Meteor))
-        yield
-
-
 def write_game(root, rows, game=GAME):
     """`rows` are game times with their texts."""
     is_labels = root == "labels"
@@ -45,7 +37,7 @@ def write_game(root, rows, game=GAME):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_scores_are_the_official_evaluators(soccernet, variant, one_meteor):
+def test_scores_are_the_official_evaluators(soccernet, variant):
     expected = json.loads((soccernet / "expected.json").read_text())["dense_captioning"]["variants"][variant]["scores"]
     expected = {name: value for name, value in expected.items() if "METEOR" not in name or overlap.has_java()}
     assert score_files(soccernet / "labels", soccernet / "predictions" / variant).scores == pytest.approx(
@@ -124,7 +116,7 @@ def test_the_alignment_is_that_of_the_plain_recurrence(scores):
 
 def test_dropping_captions_raises_text_scores_and_lowers_recall():
     events = [Event(time=0, text="a fine long pass"), Event(time=99, text="a foul")]
-    with overlap.OverlapScorer(meteor=False) as scorer:
+    with overlap.OverlapScorer() as scorer:
         both, one = (
             score_video(said, events, scorer) for said in ([events[0], Event(time=99, text="goal")], events[:1])
         )

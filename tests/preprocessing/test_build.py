@@ -227,7 +227,7 @@ def wait_for(condition, seconds=120):
 def test_a_build_killed_halfway_resumes_to_the_same_bytes(six_films, capsys):
     arguments, expected = six_films
     with subprocess.Popen(command("bac", *arguments, "--out", "built", "--workers", 1)) as process:
-        wait_for(lambda: len(list(Path(".built.partial").glob("data/*.parquet"))) >= 2)
+        wait_for(lambda: len(list(Path(".built.partial").glob("new/data/*.parquet"))) >= 2)
         process.kill()
     assert not Path("built").exists()
     assert main([*arguments, "--out", "built"]) == 0

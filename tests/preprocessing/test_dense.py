@@ -14,8 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from bac_preprocessing.dense.candidates import Candidates, Panel, gather_candidates
+from bac_preprocessing.dense.candidates import Candidates, gather_candidates
 from bac_preprocessing.dense.merging import adds_nothing
+from bac_preprocessing.dense.panel import Panel
 from bac_preprocessing.dense.sampling import each_second, windows
 from bac_preprocessing.dense.timelines import find_videos, read_timelines
 from bac_preprocessing.dense.tuning import tune

@@ -1,5 +1,6 @@
 """Composes news programmes from the portraits: faces, lower thirds, a station mark, subtitles and speech."""
 
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,8 +26,8 @@ class Scene(NamedTuple):
 
 
 def write_programme(path, scenes, mark="KESTREL NEWS", subtitles=".srt", **options):
-    frames = [frame for seed, scene in enumerate(scenes) for frame in _frames(seed, scene, mark)]
-    write_video(path, frames, times=[index / FPS for index in range(len(frames))], **options)
+    frames = (frame for seed, scene in enumerate(scenes) for frame in _frames(seed, scene, mark))
+    write_video(path, frames, times=(index / FPS for index in count()), **options)
     cues, start = [], 0
     for scene in scenes:
         lines = scene.said.splitlines()

@@ -3,6 +3,8 @@
 import json
 import re
 
+from tests.support.judging import caption_in_prompt, verdict
+
 
 def draft(prompt, **changes):
     labels = re.search(r"It has each label \((.*?)\)", prompt)
@@ -16,3 +18,12 @@ def draft(prompt, **changes):
     ]
     caption = f"{' and '.join(labels)} drift across a wall."
     return json.dumps({"caption": caption, "questions": questions, "coherence": 9, "challenge": 8.5} | changes)
+
+
+def obliging(prompt):
+    """Whatever BAC asks a model for: a verdict, a draft, a rating, an answer or a caption."""
+    if caption_in_prompt(prompt):
+        return verdict(prompt)
+    if "Write a test" in prompt:
+        return draft(prompt)
+    return '{"shown": 7}' if "JSON object" in prompt else "P1" if "Question:" in prompt else "P1 speaks."

@@ -12,17 +12,16 @@ from tqdm import tqdm
 
 from bac_tasks.captioner.inputs import View
 from bac_tasks.captioner.modeling import Captioner
-from bac_tasks.grounding import Grounding, Protocol, ground
+from bac_tasks.grounding import Grounding, ground
+from bac_tasks.grounding.view import AS_STORED
 from bac_tasks.shots import Shot, ShotDataset
 from bac_tasks.storage import atomic_write, cache_folder, digest
-
-_AS_STORED = Protocol(min_pixels=1)
 
 
 def pixels_of(
     dataset: ShotDataset, shot: Shot, grounding: Grounding, places: Sequence[int], view: View, crop: int
 ) -> list[np.ndarray]:
-    grounded = ground(shot, grounding, _AS_STORED)
+    grounded = ground(shot, grounding, AS_STORED)
     grounded.shown = list(places)
     return [view.of(np.asarray(picture.image), crop) for picture in grounded.pictures(dataset.images(shot))]
 

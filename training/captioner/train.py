@@ -1,6 +1,6 @@
 """Trains a captioner, and writes it as a transformers model with its record."""
 
-import shutil
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
@@ -16,14 +16,14 @@ from bac_tasks.captioner.modeling import Captioner
 from bac_tasks.captioner.record import RECORD_FILE, CaptionerRecord, captioner_record
 from bac_tasks.errors import BacError
 from bac_tasks.grounding import grounding_named
-from bac_tasks.models.devices import attention_kernels, choose_device, choose_dtype, use_onednn
-from bac_tasks.models.weights import MODEL_FILES, locate
+from bac_tasks.models.devices import attention_kernels, choose_dtype, use_onednn
+from bac_tasks.models.weights import MODEL_FILES, locate, public_name
 from bac_tasks.shots import Shot
 from bac_tasks.storage import StagedFolder, digest
 from bac_tasks.versions import software_versions
 
 from ..curriculum import held_out, open_for_training, training_data
-from ..loop import Course, LessonTrainer, checkpoints_in, shuffled_epochs, training_arguments
+from ..loop import Course, LessonTrainer, checkpoints_in, shuffled_epochs, training_arguments, training_device
 from ..output import plot_losses
 from .assembly import new_captioner
 from .batches import Batcher, Plan, batch_loss
@@ -42,7 +42,9 @@ def train_captioner(
     say: Callable[[str], None] = lambda text: None,
 ) -> CaptionerRecord:
     """Called again, it goes on from the last checkpoint, or returns at once if `out` is what it would write."""
-    recipe, shots, where = recipe or CaptionerRecipe(), open_for_training(dataset, split), choose_device(device)
+    recipe, shots, where = recipe or CaptionerRecipe(), open_for_training(dataset, split), training_device(device)
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise BacError("the captioner trains in one process, so run this without accelerate launch")
     grounding_named(recipe.grounding)
     everything = list(shots.shots.values())
     held = held_out(everything, recipe.validation_share)
@@ -58,7 +60,7 @@ def train_captioner(
         return done
     written = {path.name for path in out.glob("*") if done and path.suffix in (*MODEL_FILES, ".png")}
     with StagedFolder(out, replaces=written) as staged:
-        checkpoints = checkpoints_in(staged.path, out, key, overwrite)
+        checkpoints = checkpoints_in(staged.workspace, out, key, overwrite)
         logging.set_verbosity_error()  # that the decoder's cross-attention is new is no news
         logging.disable_progress_bar()
         set_seed(recipe.seed)
@@ -87,7 +89,7 @@ def train_captioner(
             encoder_weights=weights[0],
             decoder_weights=weights[1],
             data=training_data(shots, training, validation, held, len(captions)),
-            settings=asdict(recipe) | {part: _public(getattr(recipe, part)) for part in ("encoder", "decoder")},
+            settings=asdict(recipe) | {part: public_name(getattr(recipe, part)) for part in ("encoder", "decoder")},
             versions=software_versions(),
             **trainer.outcome(),
         )
@@ -95,8 +97,6 @@ def train_captioner(
         tokenizer.save_pretrained(staged.path)
         (staged.path / RECORD_FILE).write_text(record.model_dump_json(indent=1), encoding="utf-8")
         plot_losses(record).savefig(staged.path / "losses.png", dpi=120)
-        for folder in staged.path.glob("checkpoints-*"):
-            shutil.rmtree(folder)
         staged.publish()
     return record
 
@@ -109,7 +109,3 @@ def _overlaps(shot: Shot, others: Sequence[Shot], split_by: str) -> bool:
     """Windows of one video share frames."""
     same = (other for other in others if other.clip == shot.clip)
     return split_by == "scene" and any(other.start < shot.end and shot.start < other.end for other in same)
-
-
-def _public(name: str) -> str:
-    return Path(name).resolve().name if Path(name).expanduser().is_dir() else name

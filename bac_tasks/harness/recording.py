@@ -1,0 +1,55 @@
+"""A run's record, on disk from the start so that an older run never stands in for one that died."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from lmms_eval.utils import simple_parse_args_string
+
+from ..errors import BacError, first_line
+from ..judge import Judge
+from ..models.choice import ModelChoice
+from ..runs import ModelInfo, Run
+from ..secrets import Secrets
+from .ranks import rank
+
+current: ContextVar["Recording | None"] = ContextVar("bac_recording", default=None)
+
+
+class Recording:
+    def __init__(
+        self, backend: str, arguments: str | Mapping[str, Any] | None, output: str | None, use_cache: str | None
+    ) -> None:
+        try:
+            given = simple_parse_args_string(arguments) if isinstance(arguments, str) else dict(arguments or {})
+        except ValueError:
+            raise BacError("--model_args must be name=value pairs with commas between them") from None
+        self.secrets = Secrets(given)
+        self.run = Run(model=ModelInfo(backend=backend, arguments=self.secrets.hide_in(given)))
+        self.use_cache = use_cache
+        self._output = Path(output or ".").absolute()
+        self.save()
+
+    @cached_property
+    def judge(self) -> Judge:
+        return Judge(ModelChoice.from_environment())
+
+    def save(self) -> None:
+        if rank() == 0:
+            self.path = self.run.save(self._output)
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Inside, it is the `current` one, and an error goes into it."""
+        outer = current.set(self)
+        try:
+            yield
+        except (Exception, KeyboardInterrupt) as error:
+            self.run.complete, self.run.error = False, self.secrets.hide(first_line(error))
+            self.save()
+            raise
+        finally:
+            current.reset(outer)

@@ -79,7 +79,7 @@ def add_board(commands: Commands) -> None:
     parser.set_defaults(run=_submit)
 
     parser = add_command(group, "verify", "recompute submissions' figures and, given the run, rescore its replies")
-    parser.add_argument("entries", nargs="+", metavar="ENTRY", help=_ENTRY)
+    parser.add_argument("entries", nargs="*", default=["entries"], metavar="ENTRY", help=f"{_ENTRY} (default: entries)")
     parser.add_argument("--run", dest="record", metavar="RUN", help="the record that the one submission was made of")
     add_shared(parser, "--data")
     parser.set_defaults(run=_verify)
@@ -107,6 +107,8 @@ def _submit(options: argparse.Namespace) -> None:
     stated = {"--family": model.family, "--size": model.parameters, "--license": model.license}
     if (missing := [flag for flag, value in stated.items() if not value]) and not model.is_baseline:
         print(f"Not stated: {', '.join(missing)}")
+    if any(sheet.is_trained_on_it for sheet in submission.sheets):
+        print("It was trained on this benchmark's movies, so a board shows it and does not rank it.")
 
 
 def _verify(options: argparse.Namespace) -> None:
@@ -117,14 +119,14 @@ def _verify(options: argparse.Namespace) -> None:
         raise BacError(f"{options.entries[0]}: holds no submission")
     if options.data and not options.record:
         raise BacError("--data needs --run, which has the replies")
+    if options.record and len(entries) > 1:
+        raise BacError(f"--run goes with one submission, not {len(entries)}")
     for entry in entries:
         receipt = " It has a receipt of rescoring." * entry.is_rescored
         print(f"{entry.path}: recomputed. Its rows are whole, and its figures follow from them.{receipt}")
     if options.record:
         from .submissions.rescoring import rescore
 
-        if len(entries) > 1:
-            raise BacError(f"--run goes with one submission, not {len(entries)}")
         print(f"{entries[0].path}: rescored. The receipt is {rescore(entries[0], options.record, options.data)}")
 
 

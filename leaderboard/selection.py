@@ -11,7 +11,7 @@ from bac_tasks.runs import Run, load_run
 def complete_run(path: str | Path) -> Run:
     run = load_run(path)
     if not run.complete:
-        raise BacError(f"{path}: the run is incomplete, as {run.error}. Run it again first.")
+        raise BacError(f"{path}: the run is incomplete, as {str(run.error).rstrip('.')}. Run it again first.")
     return run
 
 

@@ -24,6 +24,7 @@ from tests.support.news import Scene, write_programme
 from tests.support.release import record, write_release
 from tests.support.reviewing import launched
 from tests.support.server import serving
+from tests.support.tiny_models import save_tiny_adapter
 from tests.support.writer import obliging
 
 CHECKOUT = Path(__file__).parents[1]
@@ -33,7 +34,7 @@ OTHER_PROGRAMS = ("make", "pip", "hf")
 TINY_CAPTIONER = "--encoder resnet --decoder gpt2 --crop 42 --grid 2 --latents 4 --epochs 2"
 # Each pattern is replaced in turn. What a command writes is first taken away, if the stage has it.
 STAND_INS = {
-    r"\[|\]|\.\.\.": "",
+    r"\[--with-frames\]|\[|\]|\.\.\.": "",
     r"\bID\b|Qwen/Qwen3-VL-2B-Instruct|HuggingFaceTB/\S+": "tiny",
     r"\bURL\b|http://localhost:8000/v1": "{url}",
     r"(?<=compare )RUN RUN|(?<=report )RUN RUN": "before after",
@@ -46,7 +47,8 @@ STAND_INS = {
     r"(?<=--protocol )FILE|benchmarks/stills.yaml": "small.yaml",
     r"(?<=--settings )FILE": "sweep.yaml",
     r"--shots (200|850)": "--shots 9",
-    r"(?<=--out )DATASET": "new",
+    r"(?<=RELEASE --out )DATASET": "imported",
+    r"(?<=--out )DATASET": "drawn",
     r"SoccerNet/valid": "SoccerNet/test",
     r"LABELS PREDICTIONS": "other.srt other.vtt",
     r"KITTI|kitti( --poses poses)?": "tracks.csv",
@@ -84,9 +86,10 @@ def props(tmp_path_factory, studio, long_videos, drawn, tiny):
     for name, source in files.items():
         shutil.copyfile(source, folder / name)
     write_programme(folder / "news.mp4", [Scene((0,), "Good evening.", ("Amara Brandt", "Editor")), Scene((1,))])
-    write_release(folder / "RELEASE", [record()])
+    write_release(folder / "RELEASE", [record(caption="Sam Hale waves at J. K. Roe.")])
     mover = "car", lambda t: (20 + 4 * t, 0)
-    write_table(folder / "tracks.csv", [scripted(7, lambda t: 8 * t, mover, name=f"{n:04}") for n in range(8)])
+    write_table(folder / "tracks.csv", [scripted(7, lambda t: 8 * t, mover, name=f"{n:04}") for n in range(16)])
+    save_tiny_adapter(folder / "tiny", folder / "FOLDER")
     (folder / "small.yaml").write_text("max_pixels: 16384\nframes: 2\nmax_new_tokens: 4\n")
     (folder / "sweep.yaml").write_text(blocks("training.md", "yaml")[0])
     return folder
@@ -174,7 +177,9 @@ def test_the_python_of_a_page_runs(page, stage):
 def test_the_commands_that_need_more_than_this_machine_have_real_options():
     marked = {line for page in PAGES for block in blocks(page, "sh") for line in lines_of(block)}
     marked -= {line for page in PAGES for line in lines_to_run(page)}
-    ours = [found[1] for line in marked if (found := re.search(r"(?:^\s*|do |no_python )bac ([^;>#]+)", line))]
+    ours = [
+        found[1] for line in marked if (found := re.search(r"(?:^\s*|do |no_python )bac (.*?)(?: [>#] |;|$)", line))
+    ]
     assert len(ours) > 5
     for arguments in ours:
         make_parser().parse_args(shlex.split(arguments))

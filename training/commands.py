@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 def _add_shared_options(parser: argparse.ArgumentParser, out: str, about: str) -> None:
     add_shared(parser, "dataset")
-    parser.add_argument("--base", required=True, metavar="ID", help="the model to adapt: a Hub id or a folder")
+    parser.add_argument(
+        "--base", "--model", required=True, metavar="ID", help="the model to adapt: a Hub id or a folder"
+    )
     add_output(parser, out, about)
     add_shared(parser, "--split", default="train")
     add_shared(parser, "--protocol", "--device", "--dtype", "--skip-bad-shots")
@@ -45,8 +47,9 @@ def _start(options: argparse.Namespace) -> "tuple[Session, Recipe]":
 
 
 def _how_to_score(folder: Path, dataset: str) -> str:
-    data, protocol, adapter = map(shlex.quote, (dataset, f"{folder}/protocol.yaml", f"adapter={folder}"))
-    return f"BAC_DATA={data} BAC_PROTOCOL={protocol} lmms-eval --model bac --model_args {adapter} --tasks bac_qa"
+    words = ["--model_args", f"adapter={folder}", "--tasks", "bac_qa", "--output_path", f"runs/{folder.name}"]
+    data, protocol = map(shlex.quote, (dataset, f"{folder}/protocol.yaml"))
+    return f"BAC_DATA={data} BAC_PROTOCOL={protocol} lmms-eval --model bac {shlex.join(words)}"
 
 
 def add_train(commands: Commands) -> None:

@@ -12,7 +12,7 @@ from bac_tasks.errors import BacError
 from bac_tasks.grounding import Protocol
 from bac_tasks.models.adapter_record import TrainingData
 from bac_tasks.shots import Shot, ShotDataset, open_dataset
-from bac_tasks.shots.jpeg import decode_frame
+from bac_tasks.shots.jpeg import check_frame
 from bac_tasks.shots.splits import HeldOut, Placed, hold_out
 
 from .lessons import lesson_of
@@ -34,6 +34,8 @@ def open_for_training(source: str | Path, split: str) -> ShotDataset:
     dataset = open_dataset(source, split)
     dataset.require_frames()
     manifest = dataset.manifest
+    if manifest.build and not any(shot.caption or shot.questions for shot in dataset.shots.values()):
+        raise BacError(f"{source}: {split} has no captions or questions. `bac generate` writes them.")
     tested = {movie for name, summary in manifest.splits.items() if _is_test(name) for movie in summary.movies}
     both = sorted(tested & {shot.movie for shot in dataset.shots.values()})
     # A build of one film says that it is split by scene, and every result on it says so too.
@@ -108,4 +110,4 @@ def _check_frames(shot: Shot, images: Sequence[bytes], *, in_full: bool) -> None
         if image.size != (shot.width, shot.height) or (image.format == "JPEG" and b"\xff\xd9" not in stored[-256:]):
             raise BacError(f"its frame {frame.index} is cut short, or is not {shot.width}x{shot.height}")
         if in_full:
-            decode_frame(stored, shot.width, shot.height)
+            check_frame(stored, shot.width, shot.height)

@@ -13,6 +13,7 @@ from accelerate import PartialState
 from transformers import set_seed
 from transformers.integrations import get_available_reporting_integrations
 
+from bac_tasks.cli.options import counted
 from bac_tasks.errors import BacError
 from bac_tasks.grounding import Protocol, ground, grounding_named
 from bac_tasks.models.adapter_record import AdapterRecord, record_in
@@ -92,7 +93,7 @@ class Session:
         with staged if self.processes.is_main_process else nullcontext():
             checkpoints = checkpoints_in(staged.workspace, out, key, overwrite)
             curriculum = plan(self.shots, self.student, recipe, self.shown, self.max_tokens, self.skip_bad_shots)
-            self.tell(_described(curriculum, self.student))
+            self.tell(_described(curriculum, self.student, self.shots.manifest.split_by))
             if is_one_of_many and recipe.validation_share and not curriculum.validation:
                 raise BacError(f"{self.dataset}: no shot is left for validation")
             trainer = self._fit(recipe, curriculum, checkpoints, out.name, is_one_of_many or recipe.epochs > 1)
@@ -169,16 +170,18 @@ class Session:
             self.say(text)
 
 
-def _described(curriculum: Curriculum, student: Student) -> str:
+def _described(curriculum: Curriculum, student: Student, split_by: str | None) -> str:
     about = curriculum.about
-    lines = [f"Training on {about.shots} shots with {about.targets} targets, on {student.facts['device']}."]
+    shots, held = counted(about.shots, "shot"), counted(about.validation_shots, "shot")
+    lines = [f"Training on {shots} with {counted(about.targets, 'target')}, on {student.facts['device']}."]
     if about.validation_by == "movie":
-        movies = f"{len(about.validation_movies)} other movie{'s' * (len(about.validation_movies) > 1)}"
-        lines.append(f"Validating on all {about.validation_shots} shots of {movies}.")
+        lines.append(f"Validating on all {held} of {counted(len(about.validation_movies), 'other movie')}.")
     elif about.validation_by:
-        lines.append(f"Validating on {about.validation_shots} shots of the same film, split by scene.")
+        lines.append(f"Validating on {held} of the same film, split by scene.")
     else:
         lines.append("There is no validation, so the last checkpoint is kept.")
+    if split_by == "scene":
+        lines.append("The test split is of the same film, so a result on it will be marked, and not ranked.")
     if about.left_out:
         lines.append(f"Bad shots left out, which the adapter's record lists: {len(about.left_out)}")
     return "\n".join(lines)

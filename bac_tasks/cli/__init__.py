@@ -16,7 +16,8 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="bac",
         description="Datasets that measure whether a video model knows who does what.",
-        epilog="To score a model: lmms-eval --model bac --model_args pretrained=ID --tasks bac_qa",
+        epilog="The usual road is import, or build, generate and review; then train, compare and board. "
+        "To score a model: lmms-eval --model bac --model_args pretrained=ID --tasks bac_qa",
     )
     parser.add_argument("--version", action="version", version=f"bac {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)

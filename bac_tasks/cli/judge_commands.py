@@ -11,6 +11,7 @@ def add_judge(commands: Commands) -> None:
     parser = add_command(commands, "judge", "judge a run's stored captions, without generating again")
     add_shared(parser, "record", "--data")
     add_model_options(parser, "the judge")
+    add_shared(parser, "--device")
     parser.add_argument("--out", type=Path, default=Path(), metavar="DIR", help="where bac_runs/ goes (default: here)")
     parser.set_defaults(run=_judge)
 
@@ -24,7 +25,9 @@ def _judge(options: argparse.Namespace) -> None:
 
     run = load_run(options.record)
     options.out.mkdir(parents=True, exist_ok=True)  # so that a bad folder is known before the judging
-    judged = judge_run(Judge(ModelChoice.from_environment(options.model, options.url)), run, options.data)
+    judged = judge_run(
+        Judge(ModelChoice.from_environment(options.model, options.url, device=options.device)), run, options.data
+    )
     print(summarize(judged, judged.save(options.out.absolute())))
     if not judged.complete:
         raise BacError("the run is incomplete")
@@ -34,6 +37,7 @@ def add_audit(commands: Commands) -> None:
     parser = add_command(commands, "audit-judge", "measure how often a judge catches faults put into true captions")
     add_shared(parser, "dataset")
     add_model_options(parser, "the judge")
+    add_shared(parser, "--device")
     parser.add_argument("--shots", type=int, default=100, metavar="N", help="at most this many (default: %(default)s)")
     add_shared(parser, "--seed", "--split", "--json")
     parser.set_defaults(run=_audit)
@@ -47,7 +51,7 @@ def _audit(options: argparse.Namespace) -> None:
     from ..shots import open_dataset
 
     dataset = open_dataset(options.dataset, options.split)
-    judge = Judge(ModelChoice.from_environment(options.model, options.url))
+    judge = Judge(ModelChoice.from_environment(options.model, options.url, device=options.device))
     audit = audit_judge(judge, dataset, options.shots, options.seed)
     print(audit.model_dump_json(indent=1) if options.json else describe_audit(audit))
     if audit.failures:

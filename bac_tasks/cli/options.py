@@ -109,11 +109,15 @@ def add_model_options(
     parser.add_argument("--url", help=f"its server (default: ${prefix}_URL, with ${prefix}_API_KEY); '' runs it here")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def report_dataset(folder: Path, manifest: "Manifest") -> None:
-    print(f"Wrote the dataset {manifest.name} to {folder}")
+    print(f"Wrote the dataset {folder}" + f", named {manifest.name}" * (manifest.name != folder.resolve().name))
     for name, split in manifest.splits.items():
         mark = ", model-labelled" * bool(split.model_labelled) + f", {split.verified} verified" * bool(split.verified)
         counts = {"shot": split.shots, "question": split.questions, "movie": len(split.movies)}
-        print(f"  {name}: " + ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items()) + mark)
+        print(f"  {name}: " + ", ".join(counted(count, noun) for noun, count in counts.items()) + mark)
     if manifest.left_out:
         print(f"  shots left out: {len(manifest.left_out)}, listed in {folder / 'bac.json'}")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -21,8 +21,10 @@ from .protocol import Protocol
 
 LABEL = re.compile(r"(?<![a-z0-9])p(\d+)(?![a-z0-9])", re.IGNORECASE)
 
+_USUAL = Protocol()
 AS_STORED = Protocol(min_pixels=1)  # for models that scale frames themselves
 _UNLABELLED = (255, 255, 255)
+_names_of = lru_cache(maxsize=4096)(Names)  # the same for each grounding and probe, and for many shots of a film
 
 
 class Picture(NamedTuple):
@@ -114,8 +116,8 @@ class GroundedShot:
 
     @cached_property
     def _names(self) -> Names:
-        present = self.shot.boxed_subjects()
-        return Names(present, [subject.name for subject in self.shot.subjects if subject.name not in present])
+        present = tuple(self.shot.boxed_subjects())
+        return _names_of(present, tuple(subject.name for subject in self.shot.subjects if subject.name not in present))
 
     def mentions(self, text: str) -> list[Mention]:
         try:
@@ -184,4 +186,4 @@ class GroundedShot:
 
 
 def ground(shot: Shot, grounding: Grounding = DEFAULT_GROUNDING, protocol: Protocol | None = None) -> GroundedShot:
-    return GroundedShot(shot, grounding, protocol or Protocol())
+    return GroundedShot(shot, grounding, protocol or _USUAL)

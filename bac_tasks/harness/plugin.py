@@ -1,6 +1,8 @@
 """The entry point that lmms-eval loads. It imports nothing heavy, and leaves runs without BAC as they are."""
 
+import re
 from collections.abc import Callable
+from difflib import get_close_matches
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -43,6 +45,10 @@ def _index_our_tasks(wrapped: Callable[..., Any], manager: Any, args: Any, kwarg
     index = wrapped(*args, **kwargs | ({"include_defaults": False} if asked and asked <= _our_tasks() else {}))
     supervise_runs()
     ending.expect_run_if_asked_for()
+    for name in asked - _our_tasks() - index.keys():
+        if re.fullmatch(r"bac_\w*", name):
+            meant = get_close_matches(name, _our_tasks(), 1, 0)[0]
+            raise SystemExit(f"bac: there is no task {name}; is it {meant}?")
     if not kwargs.get("include_defaults", True):
         return index
     return {**manager._get_task_and_group(str(TASKS_FOLDER)), **index}

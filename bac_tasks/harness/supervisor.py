@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..captioner.record import CaptionerRecord
-from ..errors import cause_for_user
+from ..errors import BacError, cause_for_user
 from ..judge.runs import judge_tasks
 from ..models.adapter_record import AdapterRecord, record_in
 from ..runs import CaptionTaskResult, ModelInfo, QaTaskResult, Run
@@ -41,6 +41,8 @@ def start_run(simple_evaluate: Callable[..., Any], args: Any, options: dict[str,
         with recording.active():
             if len(ours) == len(options["tasks"]):  # lmms-eval's cache would go unused, yet write down the API key
                 options["use_cache"] = None
+            if "/" in name:
+                raise BacError(f"--model names a backend. For this model: --model bac --model_args pretrained={name}")
             # A mistake in these should not wait for a large model to load.
             chosen_inputs(sliding_split("test") if "bac_dense" in ours else "test")
             if any(name.startswith("bac_caption") and name != "bac_caption_text" for name in ours):
@@ -131,6 +133,6 @@ def _exiting_on_error(command: object) -> Iterator[None]:
     except Exception as error:
         if command is None:
             raise
-        if not (cause := cause_for_user(error)):
+        if not (cause := cause_for_user(error)) and not type(error).__module__.startswith("openai"):  # such as no key
             traceback.print_exc()
         raise SystemExit(f"bac: {cause or error}") from error

@@ -47,6 +47,11 @@ class AdapterRecord(BaseModel, frozen=True):
     versions: dict[str, str]
 
 
+def protocol_of(adapter: str | None) -> Path | None:
+    """The file of the protocol that it was trained under, if it is a folder that has one."""
+    return next(filter(Path.is_file, [Path(adapter, PROTOCOL_FILE).expanduser()] if adapter else []), None)
+
+
 def record_in(folder: str | Path) -> AdapterRecord | None:
     """An adapter's, or a merged model's. None for one that BAC did not train."""
     path = Path(folder, RECORD_FILE)

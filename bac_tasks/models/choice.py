@@ -13,7 +13,7 @@ from .interface import Form, Model, Request
 
 @dataclass(frozen=True)
 class ModelChoice:
-    model: str  # a Hub id or folder or, with a `url`, the server's name for it
+    model: str  # a Hub id or folder, a server's name for it, or "" for the adapter's own base
     url: str | None = None
     api_key: str | None = field(default=None, repr=False)
     concurrency: int = 8
@@ -22,8 +22,10 @@ class ModelChoice:
     cache_gb: float | None = None
 
     @classmethod
-    def from_environment(cls, model: str | None = None, url: str | None = None, prefix: str = "BAC_JUDGE") -> Self:
-        """`model` and `url` take the place of their variables."""
+    def from_environment(
+        cls, model: str | None = None, url: str | None = None, prefix: str = "BAC_JUDGE", **more: Any
+    ) -> Self:
+        """`model` and `url` take the place of their variables. `more` are other fields."""
         model = model or os.environ.get(f"{prefix}_MODEL", "").strip()
         if not model:
             role = "judge" if prefix == "BAC_JUDGE" else "model"
@@ -38,13 +40,13 @@ class ModelChoice:
         concurrency = os.environ.get(f"{prefix}_CONCURRENCY", "8").strip()
         if not concurrency.isdecimal() or not 1 <= int(concurrency) <= 256:
             raise BacError(f"{prefix}_CONCURRENCY must be from 1 to 256, not {concurrency!r}")
-        return cls(model, url or None, key or None, int(concurrency))
+        return cls(model, url or None, key or None, int(concurrency), **more)
 
     def check(self) -> None:
         """Fail now, and not after long work, if a local model cannot be had."""
         if self.url and self.adapter:
             raise BacError("an adapter is for a model that runs here. For a server, name it as the server does.")
-        if not self.url:
+        if self.model and not self.url:
             from .loading import check_loadable
             from .opening import is_captioner
 

@@ -29,8 +29,7 @@ class InputBuilder:
         self._processor = processor
         # The processor sets its tokenizer's padding as it goes, which is not safe while other threads use it.
         self.tokenizer = copy.deepcopy(processor.tokenizer)
-        has_switch = enable_thinking is not None and "enable_thinking" in str(processor.chat_template)
-        self._template_options = {"enable_thinking": enable_thinking} if has_switch else {}
+        self._template_options = {} if enable_thinking is None else {"enable_thinking": enable_thinking}
         self.image_options = {} if tile else _whole_frame_options(processor.image_processor)
         self.thought_opening = trailing_opening_tag(self._chat(0, "?"))
 

@@ -51,6 +51,7 @@ def load_model(settings: ModelSettings) -> LoadedModel:
     changes_tower = False
     if adapter:
         model, changes_tower = _with_adapter(model, adapter, settings)
+    thinks = False if trained and settings.enable_thinking is None else settings.enable_thinking
     facts = {
         "family": model.config.model_type,
         "weights": base.identity,
@@ -58,7 +59,7 @@ def load_model(settings: ModelSettings) -> LoadedModel:
         "device": device.type,
         "dtype": str(dtype).removeprefix("torch."),
         "tile": settings.tile,
-        "enable_thinking": False if trained and settings.enable_thinking is None else settings.enable_thinking,
+        "enable_thinking": thinks if "enable_thinking" in str(processor.chat_template) else None,
     }
     tower = [facts[name] for name in ("weights", "device", "dtype", "tile", *["adapter"] * changes_tower)]
     return LoadedModel(model.eval(), processor, facts, tower, trained)

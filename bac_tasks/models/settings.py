@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from ..errors import BacError, invalid_fields
 
@@ -10,7 +10,8 @@ from ..errors import BacError, invalid_fields
 class ModelSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
-    pretrained: str = ""  # a Hub id or a folder; by default, the adapter's own base
+    # A Hub id or a folder; by default, the adapter's own base. lmms-eval's backends for servers call it `model`.
+    pretrained: str = Field(default="", validation_alias=AliasChoices("pretrained", "model"))
     revision: str | None = None
     adapter: str | None = Field(default=None, min_length=1)  # a folder, `owner/name` or `owner/name/subfolder`
     adapter_revision: str | None = None

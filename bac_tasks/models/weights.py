@@ -29,7 +29,8 @@ def locate(name: str, revision: str | None, config_file: str, fetch: str | None 
     folder = Path(name).expanduser()
     if folder.is_dir():
         if not (folder / config_file).is_file():
-            raise BacError(f"{name}: has no {config_file}")
+            advice = ". It is an adapter, which goes in `adapter`." * (folder / "adapter_config.json").is_file()
+            raise BacError(f"{name}: has no {config_file}{advice}")
         return Weights(str(folder), "", folder_digest(folder))
     if name.startswith(("/", ".", "~")):
         raise BacError(f"{name}: there is no such folder")
@@ -44,6 +45,8 @@ def locate(name: str, revision: str | None, config_file: str, fetch: str | None 
         snapshot = snapshot_download(repository, revision=revision, allow_patterns=f"{subfolder}/{fetch}".lstrip("/"))
         return Weights(str(Path(snapshot, subfolder)), "", identity)
     except Exception as error:  # the Hub client raises its own, its HTTP library's and the system's errors
+        if len(parts) == 1:  # only a few old repositories have no owner
+            raise BacError(f"{name}: there is no such folder, and a Hub id is OWNER/NAME") from error
         cause = first_line(error)
         raise BacError(f"{name}: is neither a folder nor a Hub repository with {config_file}: {cause}") from error
 

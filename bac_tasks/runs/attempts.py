@@ -1,4 +1,4 @@
-"""A command that is run again, after a kill or a failure, leaves one run in its folder and not two."""
+"""A command that is run again, after a kill, a failure or a slip, leaves one run in its folder and not two."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +24,8 @@ def _is_attempt_at(run: Run, path: Path) -> bool:
         if b'"complete": false' not in file.read(256):  # a folder may hold many large runs
             return False
     earlier = load_run(path)
+    if not earlier.tasks and earlier.error != Run(model=run.model).error:  # it stopped at once, as on a typing error
+        return True
     models = [(each.model.backend, without_operational(each.model.arguments)) for each in (earlier, run)]
     asked = [{(name, task.dataset.digest) for name, task in each.tasks.items()} for each in (earlier, run)]
     return models[0] == models[1] and asked[0] <= asked[1]

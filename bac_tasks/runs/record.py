@@ -17,8 +17,10 @@ from ..scoring.probes import ProbeResult
 from ..shots import Provenance, ShotDataset, open_dataset
 from ..storage import atomic_write, read_versioned
 from ..versions import software_versions
+from .arguments import without_operational
 
 RUNS_FOLDER = "bac_runs"
+_LISTED = 20
 
 
 class DatasetInfo(BaseModel):
@@ -163,9 +165,20 @@ def load_run(path: str | Path) -> Run:
         if not records:
             raise BacError(f"{path}: holds no BAC run")
         if len(records) > 1:
-            listed = "".join(f"\n  {record}" for record in records)
-            raise BacError(f"{path}: holds {len(records)} runs. Name one:{listed}")
+            listed = "".join(f"\n  {record}: {_described(record)}" for record in records[-_LISTED:])
+            raise BacError(f"{path}: holds {len(records)} runs. Name one, such as:{listed}")
         path = records[0]
+    if not path.exists():
+        raise BacError(f"{path}: there is no such file or folder")
     if path.name.endswith("_results.json"):
         raise BacError(f"{path}: is lmms-eval's own file. BAC's record of the run is in {RUNS_FOLDER}/.")
     return read_versioned(path, Run)
+
+
+def _described(record: Path) -> str:
+    try:
+        run = read_versioned(record, Run)
+    except BacError:
+        return "cannot be read"
+    arguments = (f"{name}={value}" for name, value in without_operational(run.model.arguments).items())
+    return f"{' '.join([run.model.backend, *arguments])}, {', '.join(run.tasks) if run.complete else 'INCOMPLETE'}"

@@ -35,8 +35,9 @@ def row_name(task: str, result: TaskResult) -> str:
         notes.append("split by scene")
     if result.by_likelihood:
         notes.append("by likelihood")
-    if result.changed:
-        notes.append(f"own {'+'.join(result.changed)}")
+    notes += [
+        f"own {name}" if name.endswith("_template") else f"{name} {result.protocol[name]}" for name in result.changed
+    ]
     notes += result.training_marks
     if isinstance(result, CaptionTaskResult) and result.judge:
         notes.append(f"judge {Path(result.judge.model).name}")

@@ -17,6 +17,7 @@ from ..storage import StagedFolder, digest, read_versioned
 from .manifest import MANIFEST_FILE, Manifest
 from .record import Shot
 from .schema import SHOT_COLUMNS
+from .splits import TEST_REJECTED
 
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
 _OWN_FILE = re.compile(r"(data|clip_faces)/\w[\w.-]*")
@@ -29,7 +30,9 @@ class ShotDataset:
         self.manifest = read_manifest(folder)
         self.folder, self.split = folder, split
         if split not in self.manifest.splits:
-            raise BacError(f"{folder}: has no {split} split, only {', '.join(self.manifest.splits)}")
+            is_emptied = split == "test" and TEST_REJECTED in self.manifest.splits
+            advice = ". `bac generate` says why, and takes a lower --challenge or --coherence." * is_emptied
+            raise BacError(f"{folder}: has no {split} split, only {', '.join(self.manifest.splits)}{advice}")
         self.shots: dict[str, Shot] = {}
         self._places: dict[str, tuple[Path, int, int]] = {}  # file, row group, row
         self._recent: tuple[tuple[Path, int], pa.ChunkedArray] | None = None

@@ -17,11 +17,25 @@ def encode_frame(image: Image.Image) -> bytes:
 
 def decode_frame(stored: bytes, width: int, height: int) -> np.ndarray:
     """RGB pixels, or an error if the frame is damaged or not the size that its boxes assume."""
+    pixels = _decoded(stored, cv2.IMREAD_COLOR_RGB)
+    _check_size(pixels.shape[1::-1], width, height)
+    return pixels
+
+
+def check_frame(stored: bytes, width: int, height: int) -> None:
+    """Fails where `decode_frame` would. It reads all the data, but makes only a 64th of the pixels."""
+    _decoded(stored, cv2.IMREAD_REDUCED_GRAYSCALE_8)
+    _check_size(Image.open(io.BytesIO(stored)).size, width, height)
+
+
+def _decoded(stored: bytes, flags: int) -> np.ndarray:
     # Not Pillow: lmms-eval tells it to pad a truncated file with grey.
-    flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
-    pixels = cv2.imdecode(np.frombuffer(stored, np.uint8), flags) if stored else None
+    pixels = cv2.imdecode(np.frombuffer(stored, np.uint8), flags | cv2.IMREAD_IGNORE_ORIENTATION) if stored else None
     if pixels is None:
         raise BacError("the image is damaged")
-    if pixels.shape[:2] != (height, width):
-        raise BacError(f"the image is {pixels.shape[1]}x{pixels.shape[0]}, but its boxes are for {width}x{height}")
     return pixels
+
+
+def _check_size(size: tuple[int, ...], width: int, height: int) -> None:
+    if size != (width, height):
+        raise BacError(f"the image is {size[0]}x{size[1]}, but its boxes are for {width}x{height}")

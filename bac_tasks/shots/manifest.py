@@ -5,6 +5,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 MANIFEST_FILE = "bac.json"
+# With its name and provenance, the fields that a dataset hands on to those that are made of it.
+CARRIED = ("license", "build", "one_film", "reviews", "least_ratings")
 
 
 class Provenance(BaseModel, frozen=True):
@@ -106,6 +108,7 @@ class Manifest(BaseModel):
     build: Build | None = None
     one_film: bool = False  # for windows and street scenes: one video or drive is in both the train and test splits
     reviews: list[Review] = []  # the earliest first
+    least_ratings: dict[str, float] = {}  # that `bac generate` last took for the test split
 
     @property
     def split_by(self) -> str | None:

@@ -43,6 +43,7 @@ class Names:
         for name in absent:
             for form, rank in _forms(name, False):
                 self._meanings[form].append(((True, rank), name))
+        self._first_words = {form[0] for form in self._meanings if form}
         self._longest = max(map(len, self._meanings), default=0)
 
     def resolve(self, answer: str) -> str:
@@ -62,7 +63,8 @@ class Names:
         words = [_fold(text[start:end]) for start, end in spans]
         at = 0
         while at < len(spans):
-            for last in reversed(range(at, min(at + self._longest, len(spans)))):
+            reach = self._longest if words[at] in self._first_words else 0
+            for last in reversed(range(at, min(at + reach, len(spans)))):
                 people, rank = self._people(tuple(words[at : last + 1]))
                 if people and _reads_as_name(text, spans[at : last + 1], usual=rank != _RARE):
                     start, end = spans[at][0], spans[last][1]
@@ -115,11 +117,13 @@ def _reads_as_name(text: str, spans: Sequence[tuple[int, int]], *, usual: bool) 
     return all(_WITHIN_A_NAME.fullmatch(text, left[1], right[0]) for left, right in pairwise(spans))
 
 
+@lru_cache(maxsize=1 << 16)
 def _fold(word: str) -> str:
     letters = unicodedata.normalize("NFKD", word.replace("’", "'"))
     return "".join(letter for letter in letters if not unicodedata.combining(letter)).casefold()
 
 
+@lru_cache(maxsize=4096)
 def words_of(name: str) -> Form:
     return tuple(_fold(word) for word in _WORD.findall(name))
 

@@ -10,7 +10,7 @@ from ..errors import BacError
 from ..storage import StagedFolder, atomic_write, digest, link_or_copy
 from .card import dataset_card
 from .dataset import ShotDataset, read_manifest
-from .manifest import MANIFEST_FILE, LeftOut, Manifest, Provenance, Split
+from .manifest import CARRIED, MANIFEST_FILE, LeftOut, Manifest, Provenance, Split
 from .record import Shot
 from .shard import BATCH_BYTES, Row, read_columns, read_notes, read_rows, shard_key, shard_path, write_shard
 
@@ -27,9 +27,11 @@ class DatasetWriter:
             raise BacError(f"{out}: is inside the dataset {outer}, whose folder holds nothing else. Put it beside it.")
         ours: set[str] = set()
         if (out / MANIFEST_FILE).exists():
+            there = read_manifest(out)
             if not overwrite:
-                raise BacError(f"{out}: already holds a dataset. Pass --overwrite to replace it.")
-            ours = _files_of(read_manifest(out))
+                loss = " and its questions" * any(split.questions for split in there.splits.values())
+                raise BacError(f"{out}: already holds a dataset. Pass --overwrite to replace it{loss}.")
+            ours = _files_of(there)
         self._staged = StagedFolder(out, replaces=ours)
         self.folder = self._staged.path  # where the dataset is until it is whole
         self._has_frames, self._batch_bytes = has_frames, batch_bytes
@@ -111,9 +113,7 @@ class DatasetWriter:
         """Finish a dataset that is derived from the one in `folder`, whose origin and restrictions it keeps."""
         copy_face_files(source, folder, self.folder)
         self.left_out[:0] = source.left_out
-        kept = {
-            field: getattr(source, field) for field in ("name", "provenance", "license", "build", "one_film", "reviews")
-        }
+        kept = {field: getattr(source, field) for field in ("name", "provenance", *CARRIED)}
         return self.finish(**kept | changes)
 
 

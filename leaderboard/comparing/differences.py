@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from bac_tasks.scoring.scales import direction
+from bac_tasks.scoring.scales import bounds, direction
 
 from ..sheets import Sheet
 from .inference import ALPHA, Tests, discordant_counts, exact_mcnemar, holm, paired_tests
@@ -19,7 +19,7 @@ class ClusteredTest(BaseModel):
     stderr: float | None  # None, as the interval is, if the difference is the same in every cluster
     low: float | None
     high: float | None
-    detectable: float | None
+    detectable: float | None  # None if no difference could be found
     p: float
     p_holm: float = 1
     clusters: int
@@ -77,7 +77,9 @@ def _tested(
     shots, movies = (sheets[pairs[0][0]].arrays[unit][used] for unit in ("shot", "movie"))
     masks, count = list(groups[:, used]), int(used.sum())
     means = one.scale * np.mean([values[mask].mean(0) for mask in masks], 0)
-    by_shot, by_movie = (_each(paired_tests(one.scale * values, masks, by, shots, places)) for by in (shots, movies))
+    by_shot, by_movie = (
+        _each(paired_tests(one.scale * values, masks, by, shots, places), metric) for by in (shots, movies)
+    )
     is_binary = len(masks) == 1 and one.scale == 100 and np.isin(values, (0, 1)).all()
     only = discordant_counts(values).tolist() if is_binary else None
     for pair, (i, j), shot_test, movie_test in zip(pairs, places.tolist(), by_shot, by_movie, strict=True):
@@ -97,7 +99,11 @@ def _tested(
         yield pair, row
 
 
-def _each(tests: Tests) -> Iterator[ClusteredTest | None]:
+def _each(tests: Tests, metric: str) -> Iterator[ClusteredTest | None]:
+    """With few clusters, Student's t reaches past any difference that the metric can have."""
+    span = np.ptp(bounds(metric))
+    detectable = np.where(tests.detectable > span, np.nan, tests.detectable)
+    tests = tests._replace(low=tests.low.clip(-span), high=tests.high.clip(None, span), detectable=detectable)
     names = ("stderr", "low", "high", "detectable", "p")
     for row in np.transpose([getattr(tests, name) for name in names]).tolist():
         figures: dict[str, Any] = {name: None if x != x else x for name, x in zip(names, row, strict=True)}

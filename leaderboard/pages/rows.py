@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from bac_tasks.scoring.scales import bounds
 from bac_tasks.scoring.statistics import share_interval
 
 from ..sheets import Sheet
@@ -88,12 +89,11 @@ def _score(sheet: Sheet, metric: str) -> Score:
     assert estimate.value is not None
     used = np.any(measure.groups, 0)
     values, shots = measure.values[used], sheet.arrays["shot"][used]
-    if measure.scale == 100 and len(measure.groups) == 1 and "gain" not in metric and np.isin(values, (0, 1)).all():
+    if measure.scale == 100 and len(measure.groups) == 1 and bounds(metric)[0] == 0 and np.isin(values, (0, 1)).all():
         interval = share_interval(values, shots)
         return Score(estimate.value, interval.low, interval.high, estimate.count)
     if not estimate.stderr:
         return Score(estimate.value, rows=estimate.count)
     reach = special.stdtrit(len(np.unique(shots)) - 1, 0.975) * estimate.stderr
-    least = -measure.scale if "gain" in metric or "spearman" in metric else 0
-    most = 10 if metric == "caption_overall" else 100 if measure.scale == 100 else np.inf
+    least, most = bounds(metric)
     return Score(estimate.value, max(least, estimate.value - reach), min(most, estimate.value + reach), estimate.count)

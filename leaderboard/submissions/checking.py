@@ -13,6 +13,7 @@ from bac_tasks.dense.scoring import TASK_METRICS
 from bac_tasks.errors import BacError
 from bac_tasks.grounding import ALL_GROUNDINGS
 from bac_tasks.scoring import Estimate
+from bac_tasks.scoring.scales import bounds, scale_of
 from bac_tasks.storage import read_versioned
 
 from ..sheets import PLACE, QA_LAYOUT, Sheet, Stored
@@ -35,9 +36,6 @@ _OPTIONAL = {
     "probes": r"probe_\w+",
     "dense": "|".join(TASK_METRICS),
 }
-_RANGES = {"face_size": (0, 3), "caption_overall": (0, 10), "qa_brier": (0, 2), "probe_gain_from_seeing": (-1, 1)}
-_RANGES |= {"caption_cider": (0, 1000), "caption_rouge_l": (0, 100), "caption_bleu4_per_caption": (0, 100)}
-_RANGES |= dict.fromkeys(TASK_METRICS, (0, 100)) | {"dense_cider": (0, 1000)}
 
 
 class Receipt(Stored):
@@ -125,10 +123,17 @@ def _faults_of_form(sheet: Sheet) -> Iterator[str]:
             if len(set(rows)) > 200 or max(len(str(kind)) for kind in set(rows)) > 100:
                 yield "it has over 200 question types, or one of over 100 letters"
             continue
-        low, high = _RANGES.get(name, (0, count if name in (*PLACE, *QA_LAYOUT) else 1))
+        low, high = _range_of(name, count)
         numbers = [value for value in set(rows) if isinstance(value, int | float)]
         if numbers and not low <= min(numbers) <= max(numbers) <= high + 1e-6:
-            yield f"the column {name} has a value outside {low} to {high}"
+            yield f"the column {name} has a value outside {low:g} to {high:g}"
+
+
+def _range_of(column: str, rows: int) -> tuple[float, float]:
+    if column in (*PLACE, *QA_LAYOUT):
+        return 0, 3 if column == "face_size" else rows
+    least, most = bounds(column)
+    return least / scale_of(column), most / scale_of(column)
 
 
 def _faults_of_rows(sheet: Sheet) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """`bac build` and `bac preview`."""
 
 import argparse
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -85,6 +86,9 @@ def add_build(commands: Commands) -> None:
 def _build(options: argparse.Namespace) -> None:
     if options.keep == "cast" and not options.cast:
         raise BacError("--keep cast needs --cast")
+    from bac_tasks.shots import DatasetWriter
+
+    DatasetWriter(options.out, overwrite=options.overwrite)  # its refusal comes first, as it has more to lose
     arguments = footage_arguments(options, keep=options.keep or "cast", every_frame=options.every_frame)
     if options.preview and options.preview.resolve().is_relative_to(options.out.resolve()):
         raise BacError(
@@ -96,14 +100,18 @@ def _build(options: argparse.Namespace) -> None:
     manifest = build_dataset(options.videos, options.cast, options.out, **arguments)
     report_dataset(options.out, manifest)
     assert manifest.build
-    print(f"  Shots found in all: {sum(len(video.cuts) + 1 for video in manifest.build.videos if video.frames)}")
+    shown = {"cast": "show the cast", "faces": "show a face", "all": "are whole"}[str(manifest.build.settings["keep"])]
+    found = sum(len(video.cuts) + 1 for video in manifest.videos if video.frames)
+    print(f"  Shots found in all: {found}. Those that {shown} are kept.")
     if manifest.build.split_by == "scene":
-        print("  It is split by scene, since its shots are all of one movie.")
+        print("  It is split by scene, since its shots are all of one movie. Several movies make a fairer test.")
     elif len(manifest.splits) > 1 and not any(video.is_dir() for video in options.videos):
         print("  It is split by movie, and each file counts as one. If they are clips of one film, pass --movie NAME.")
     if not options.cast:
         people = sum(len(video.people) for video in manifest.videos)
         print(f"  Anonymous people: {people}. `bac name` proposes names for them.")
+    else:
+        print(f"Next, `bac generate {shlex.quote(str(options.out))} --model ID` writes its captions and questions.")
     write_preview(options.out, options.preview, options.overwrite)
     if damaged := sum(bool(video.problem) for video in manifest.build.videos):
         raise BacError(f"{damaged} of {len(manifest.build.videos)} videos could not be read in full, as listed above")

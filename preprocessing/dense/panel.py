@@ -2,7 +2,6 @@
 
 import typing
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -63,9 +62,9 @@ def open_panel(
     opened, names = {}, {}
     for name in dict.fromkeys([*model, *(scorer or ()), *filter(None, [merger])]):
         is_here = name in (scorer or ()) or Path(name, "config.json").is_file()
-        choice = ModelChoice.from_environment(name, "" if is_here else url, "BAC")
         its_adapter = adapter if name in model and not captioner_record(name) else None
-        choice = replace(choice, adapter=its_adapter, device=device, cache_gb=DEFAULT_GB)
+        settings = {"adapter": its_adapter, "device": device, "cache_gb": DEFAULT_GB}
+        choice = ModelChoice.from_environment(name, "" if is_here else url, "BAC", **settings)
         choice.check()
         opened[name], names[name] = choice.open(None, protocol.caption_decoding), public_name(name)
     models = {names[name]: opened[name] for name in model}

@@ -3,11 +3,11 @@
 import argparse
 import json
 import os
-from dataclasses import replace
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bac_tasks.cli.options import Commands, add_command, add_model_options, add_shared, note
+from bac_tasks.cli.options import Commands, add_command, add_model_options, add_shared, given, note
 from bac_tasks.errors import BacError
 
 from ..building.commands import add_footage_options, footage_arguments, write_preview
@@ -24,21 +24,24 @@ _FORMATS = {".txt": "text", ".json": "json", ".srt": "srt", ".vtt": "vtt"}
 
 def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     add_footage_options(parser, longest=10)
-    add_model_options(parser, "the VLM", "BAC", _DEFAULT_MODEL)
+    add_model_options(parser, "the VLM", "BAC", _DEFAULT_MODEL + "; with --adapter, its base")
     add_shared(parser, "--adapter", "--protocol", "--overwrite")
 
 
 def _prepare(options: argparse.Namespace) -> "tuple[AnalysedVideo, Model, Protocol]":
     from bac_tasks.grounding import load_protocol
+    from bac_tasks.models.adapter_record import protocol_of
     from bac_tasks.models.choice import ModelChoice
 
     from .answers import RATING_DECODING, RATING_SCHEMA
     from .footage import AnalysedVideo
 
-    arguments, protocol = footage_arguments(options), load_protocol(options.protocol)
-    is_named = options.model or options.url or os.environ.get("BAC_MODEL") or os.environ.get("BAC_URL")
-    choice = ModelChoice.from_environment(options.model if is_named else _DEFAULT_MODEL, options.url, "BAC")
-    choice = replace(choice, adapter=options.adapter, device=options.device)
+    arguments, here = footage_arguments(options), given(options, "adapter", "device")
+    if options.model or options.url or (not options.adapter and (os.getenv("BAC_MODEL") or os.getenv("BAC_URL"))):
+        choice = ModelChoice.from_environment(options.model, options.url, "BAC", **here)
+    else:
+        choice = ModelChoice("" if options.adapter else _DEFAULT_MODEL, **here)
+    protocol = load_protocol(options.protocol or os.getenv("BAC_PROTOCOL") or protocol_of(options.adapter))
     choice.check()
     video = AnalysedVideo(options.video, options.cast, **arguments)
     write_preview(video.dataset.folder, options.preview, options.overwrite)
@@ -109,6 +112,10 @@ def add_ask(commands: Commands) -> None:
 def _ask(options: argparse.Namespace) -> None:
     if not options.question.strip():
         raise BacError("the question is empty")
+    if re.match(
+        r"\W*(what|where|when|why|how)\b(?! (person|character|actor|actress)\b)", options.question, re.IGNORECASE
+    ):
+        raise BacError('the answer is always a person, so ask "Who ...?"')
     video, model, protocol = _prepare(options)
     from .answers import ask_video
     from .subtitles import clock
@@ -117,7 +124,7 @@ def _ask(options: argparse.Namespace) -> None:
     if options.json:
         print(json.dumps([answer.model_dump() for answer in answers], indent=1, ensure_ascii=False))
     elif not answers:
-        print("The model finds no shot that shows this.")
+        print("The model finds no shot that shows this. To ask about one anyway, pass --at TIME.")
     else:
         for answer in answers:
             who = answer.answer or f"no name in the reply {answer.reply[:80]!r}"

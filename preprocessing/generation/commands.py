@@ -2,9 +2,10 @@
 
 import argparse
 import os
+import shlex
 from pathlib import Path
 
-from bac_tasks.cli.options import Commands, add_command, add_model_options, add_shared, report_dataset
+from bac_tasks.cli.options import Commands, add_command, add_model_options, add_shared, given, report_dataset
 from bac_tasks.errors import BacError
 
 
@@ -17,11 +18,11 @@ def add_generate(commands: Commands) -> None:
     share = "the share of questions to aim for (default: %(default)s, as in the benchmark)"
     parser.add_argument("--unidentified", type=float, default=0.31, metavar="SHARE", help=share)
     for rating, least in (("coherence", 9), ("challenge", 8.5)):
-        about = "the least that the test split takes, of 10 (default: %(default)s)"
-        parser.add_argument(f"--{rating}", type=float, default=least, metavar="N", help=about)
+        about = f"the least that the test split takes, of 10 (default: as last time, else {least})"
+        parser.add_argument(f"--{rating}", type=float, metavar="N", help=about)
     parser.add_argument("--again", action="store_true", help="also replace model-labelled text")
     parser.add_argument("--dry-run", action="store_true", help="only count the requests")
-    add_shared(parser, "--protocol")
+    add_shared(parser, "--protocol", "--device")
     parser.set_defaults(run=_generate)
 
 
@@ -29,19 +30,14 @@ def _generate(options: argparse.Namespace) -> None:
     from bac_tasks.grounding import load_protocol
     from bac_tasks.models.choice import ModelChoice
 
-    from .generate import Thresholds, generate_text
+    from .generate import generate_text
 
     is_named = options.model or os.environ.get("BAC_JUDGE_MODEL")  # sorting again by other thresholds needs none
     report = generate_text(
         options.dataset,
-        ModelChoice.from_environment(options.model, options.url) if is_named else None,
-        out=options.out,
-        thresholds=Thresholds(options.coherence, options.challenge),
-        unidentified=options.unidentified,
+        ModelChoice.from_environment(options.model, options.url, device=options.device) if is_named else None,
         protocol=load_protocol(options.protocol),
-        again=options.again,
-        overwrite=options.overwrite,
-        dry_run=options.dry_run,
+        **given(options, "out", "coherence", "challenge", "unidentified", "again", "overwrite", "dry_run"),
         say=lambda text: print(text, flush=True),
     )
     if not report.manifest:
@@ -62,3 +58,5 @@ def _generate(options: argparse.Namespace) -> None:
         is_rated_low = any("under" in why for why in report.rejected)
         advice = "A lower --coherence or --challenge costs no new request." if is_rated_low else "Try a stronger model."
         raise BacError(f"no shot is left in the test split. {advice}")
+    folder = shlex.quote(str(options.out or options.dataset))
+    print(f"Check it with `bac review {folder}`, or score a model on it with BAC_DATA={folder}.")

@@ -50,7 +50,8 @@ def generate_text(
     choice: ModelChoice | None,
     *,
     out: Path | None = None,
-    thresholds: Thresholds | None = None,
+    coherence: float | None = None,
+    challenge: float | None = None,
     unidentified: float = 0.31,
     protocol: Protocol | None = None,
     again: bool = False,
@@ -59,11 +60,12 @@ def generate_text(
     say: Callable[[str], None] = lambda text: None,
 ) -> Generated:
     """In place, without `out`. Only shots with a named person and no text are asked about; `again` adds the
-    model-labelled ones. No shot is lost: one that the test split does not take goes to `test_rejected`."""
-    thresholds = thresholds or Thresholds()
+    model-labelled ones. No shot is lost: one that the test split does not take goes to `test_rejected`.
+    A least rating that is not given is the last that was, or else the paper's."""
+    sources, asked = all_splits(dataset), {"coherence": coherence, "challenge": challenge}
+    thresholds = Thresholds(**sources[0].manifest.least_ratings | {n: v for n, v in asked.items() if v is not None})
     if not 0 <= unidentified <= 1 or not all(0 <= least <= 10 for least in thresholds):
         raise BacError("the share of UNIDENTIFIED must be from 0 to 1, and the ratings from 0 to 10")
-    sources = all_splits(dataset)
     sources[0].require_frames()
     if not out and not Path(dataset).expanduser().exists():
         raise BacError(f"{dataset}: is not a folder of yours, so it cannot be changed. Pass --out.")
@@ -78,7 +80,7 @@ def generate_text(
     if not (choice or dry_run or again) and any(shot.labelling for _, shot in entries.values()):
         waiting = []  # only the thresholds have changed
     if waiting and not (choice or dry_run):
-        raise BacError("name the model that is to write with --model, and its server with --url")
+        raise BacError("name the model that is to write with --model")
     if not out:
         _spare_edits(sources[0].folder, waiting)
     writer = DatasetWriter(out or sources[0].folder, overwrite=overwrite or not out)
@@ -100,7 +102,7 @@ def generate_text(
             if answers := [question.answer for _, shot in members for question in shot.questions]:
                 report.unidentified[split] = answers.count(UNIDENTIFIED) / len(answers)
         report.faulty = sum(bool(shot.labelling and shot.labelling.faults) for _, shot in entries.values())
-        report.manifest = writer.finish_like(sources[0].manifest, sources[0].folder)
+        report.manifest = writer.finish_like(sources[0].manifest, sources[0].folder, least_ratings=thresholds._asdict())
     return report
 
 
@@ -143,7 +145,8 @@ def _sorted(
     splits: dict[str, list[Entry]] = {}
     for split, group in groups.items():
         for entry in (entries[shot.id] for _, shot in group):
-            if objection := split == "test" and thresholds.objection(entry.shot):
+            is_settled = entry.shot.verified and entry.source.split == "test"  # by a reviewer, over any rating
+            if objection := split == "test" and not is_settled and thresholds.objection(entry.shot):
                 report.rejected[objection] += 1
             splits.setdefault(TEST_REJECTED if objection else split, []).append(entry)
     return dict(sorted(splits.items()))

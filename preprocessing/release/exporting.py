@@ -17,11 +17,19 @@ from bac_tasks.storage import StagedFolder
 from .converting import from_shot
 from .layout import ORIGIN_FILE, SHOT_FILE, Origin, frame_file, shot_folder
 
+_WRITTEN = [ORIGIN_FILE, "clip_faces/*.jsonl.gz"]
+_WRITTEN += [f"shot_captions/{files}" for files in ("*.jsonl.gz", f"**/{SHOT_FILE}", "**/frames/frame*.jpg")]
 
-def export_release(source: str | Path, out: Path, *, unpacked: bool = False) -> Manifest:
+
+def export_release(source: str | Path, out: Path, *, unpacked: bool = False, overwrite: bool = False) -> Manifest:
     folder = dataset_folder(source)
     manifest = read_manifest(folder)
-    with StagedFolder(out) as staged:
+    ours: set[str] = set()
+    if (out / ORIGIN_FILE).exists():
+        if not overwrite:
+            raise BacError(f"{out}: already holds an export. Pass --overwrite to replace it.")
+        ours = {path.relative_to(out).as_posix() for pattern in _WRITTEN for path in out.glob(pattern)}
+    with StagedFolder(out, replaces=ours) as staged:
         # Copying is as quick as checking what a killed export left, so start clean.
         shutil.rmtree(staged.path / "shot_captions", ignore_errors=True)
         for split in manifest.splits:

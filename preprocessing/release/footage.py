@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from bac_tasks.errors import BacError
 from bac_tasks.shots import LeftOut, Shot
-from bac_tasks.shots.jpeg import decode_frame, encode_frame
+from bac_tasks.shots.jpeg import check_frame, encode_frame
 from bac_tasks.shots.shard import Row
 
 from ..video import read_frames
@@ -79,7 +79,7 @@ def _from_still(shot: Shot, still: Path) -> bytes:
         if still.stat().st_size > _LARGEST_STILL_MIB << 20:
             raise BacError(f"is over {_LARGEST_STILL_MIB} MiB, the limit for a frame")
         image = still.read_bytes()
-        decode_frame(image, shot.width, shot.height)
+        check_frame(image, shot.width, shot.height)
     except (BacError, OSError) as error:
         raise BacError(f"frames/{still.name}: {getattr(error, 'strerror', error)}") from error
     return image

@@ -7,8 +7,9 @@ from pathlib import Path
 from tqdm import tqdm
 
 from bac_tasks.errors import BacError
-from bac_tasks.parallel import map_ahead, usable_cores
+from bac_tasks.parallel import map_ahead, worker_count
 from bac_tasks.shots import DatasetWriter, LeftOut, Manifest, Provenance, Shot
+from bac_tasks.shots.manifest import CARRIED
 from bac_tasks.shots.shard import Row
 from bac_tasks.storage import read_versioned
 
@@ -55,8 +56,7 @@ def import_release(
     if videos and not videos.is_dir():
         raise BacError(f"{videos}: there is no such folder")
     videos = videos or root / "videos"
-    if workers is not None and workers < 1:
-        raise BacError(f"there must be at least 1 worker, not {workers}")
+    workers = worker_count(workers)
     splits = release_splits(root)
     if split and split not in splits:
         raise BacError(f"{root}: has no {split} split, only {', '.join(splits)}")
@@ -78,12 +78,12 @@ def import_release(
                 shard = clips[start : start + _CLIPS_PER_SHARD]
                 recipe = [[shot.model_dump_json(), fingerprint(source)] for clip in shard for shot, source in clip]
                 done = progress.n + len(shard)
-                writer.add(part, recipe, _rows(shard, workers or usable_cores(), progress))
+                writer.add(part, recipe, _rows(shard, workers, progress))
                 progress.update(done - progress.n)
         if writer.left_out and not skip_bad_shots:
             raise BadShots(release, videos, writer.left_out)
         writer.left_out[:0] = [*origin.left_out, *problems]
-        kept = {"license": origin.license, "build": origin.build, "reviews": origin.reviews}
+        kept = {field: getattr(origin, field) for field in CARRIED}
         return writer.finish(name or origin.name, origin.provenance, **kept)
 
 

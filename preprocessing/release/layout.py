@@ -85,7 +85,9 @@ class Origin(BaseModel):
     left_out: list[LeftOut]
     license: str | None = None
     build: Build | None = None
+    one_film: bool = False
     reviews: list[Review] = []
+    least_ratings: dict[str, float] = {}
 
 
 def shot_id(movie: str, clip: str, index: int) -> str:

@@ -62,7 +62,7 @@ def describe_shot(desk: Desk, number: int) -> dict[str, Any]:
     return {
         "id": shot.id,
         "split": row.split,
-        "doubts": [*lapsed, *(doubt for _, doubt in row.doubts())],
+        "doubts": [*lapsed, *(doubt for weight, doubt in row.doubts() if weight > 0.5)],
         "times": [frame.time for frame in shot.frames],
         "size": [shot.width, shot.height],
         "look": "-".join(map(str, [base_digest(stored), *revision.faces.values()])),

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from bac_tasks.errors import BacError
 from bac_tasks.grounding.geometry import Rect, spread
-from bac_tasks.parallel import map_ahead, usable_cores
+from bac_tasks.parallel import map_ahead, worker_count
 from bac_tasks.shots import STREET, Box, DatasetWriter, Frame, LeftOut, Manifest, Provenance, Shot, Subject
 from bac_tasks.shots.jpeg import encode_frame
 from bac_tasks.shots.shard import Row, shard_path, write_shard
@@ -58,7 +58,7 @@ def build_streets(
     """
     if not 0 <= test_share <= 1:
         raise BacError(f"the test share must be from 0 to 1, not {test_share}")
-    settings, workers = settings or StreetSettings(), max(1, workers or usable_cores())
+    settings, workers = settings or StreetSettings(), worker_count(workers)
     drives = read_drives(root, poses, tracks)
     if shareable:
         drives = drives._replace(terms=shareable, shareable=True)

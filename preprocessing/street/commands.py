@@ -2,12 +2,20 @@
 
 import argparse
 import json
-import sys
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bac_tasks.cli.options import Commands, add_command, add_dataset_output, command_group, report_dataset
+from bac_tasks.cli.options import (
+    Commands,
+    add_command,
+    add_dataset_output,
+    add_output,
+    add_shared,
+    command_group,
+    given,
+    note,
+    report_dataset,
+)
 from bac_tasks.errors import BacError, invalid_fields
 
 if TYPE_CHECKING:
@@ -38,9 +46,9 @@ def _settings(options: argparse.Namespace) -> "StreetSettings":
 
     from .settings import StreetSettings
 
-    given = {name.replace("-", "_"): value for name, _, value in (each.partition("=") for each in options.set)}
+    pairs = {name.replace("-", "_"): value for name, _, value in (each.partition("=") for each in options.set)}
     try:
-        return StreetSettings.model_validate(given)
+        return StreetSettings.model_validate(pairs)
     except ValidationError as error:
         known = ", ".join(StreetSettings.model_fields)
         raise BacError(f"--set: {invalid_fields(error)}. The settings are: {known}") from error
@@ -50,20 +58,16 @@ def _add_build(commands: Commands) -> None:
     parser = add_command(commands, "build", "turn 3D tracks into a dataset, with captions, questions and masks")
     _add_track_options(parser)
     add_dataset_output(parser)
-    parser.add_argument("--test-share", type=float, default=0.25, metavar="SHARE", help="default: %(default)s")
-    parser.add_argument("--seed", type=int, default=0, metavar="S", help="picks the test drives and the labels")
+    add_shared(parser, "--test-share", "--seed", "--workers")
     parser.add_argument("--shareable", metavar="TERMS", help="the terms on which it may be shared; a CSV has none")
-    parser.add_argument("--workers", type=int, metavar="N", help="drives at once (default: one a core)")
     parser.set_defaults(run=_build)
 
 
 def _build(options: argparse.Namespace) -> None:
     from .build import build_streets
 
-    names = ("poses", "tracks", "test_share", "seed", "name", "shareable", "overwrite", "workers")
-    given = {name: getattr(options, name) for name in names}
-    say = partial(print, file=sys.stderr)
-    report_dataset(options.out, build_streets(options.root, options.out, settings=_settings(options), say=say, **given))
+    more = given(options, "poses", "tracks", "test_share", "seed", "name", "shareable", "overwrite", "workers")
+    report_dataset(options.out, build_streets(options.root, options.out, settings=_settings(options), say=note, **more))
 
 
 def _add_show(commands: Commands) -> None:
@@ -71,8 +75,7 @@ def _add_show(commands: Commands) -> None:
     _add_track_options(parser)
     parser.add_argument("drive", nargs="?", metavar="DRIVE", help="its name (default: the first that can be used)")
     parser.add_argument("--frame", type=int, metavar="N", help="draw the masks on this camera frame")
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE.png", help="the picture to write")
-    parser.add_argument("--overwrite", action="store_true", help="replace the picture that is there")
+    add_output(parser, "FILE.png", "the picture to write")
     parser.set_defaults(run=_show)
 
 
@@ -90,11 +93,9 @@ def _show(options: argparse.Namespace) -> None:
 
 
 def _add_retrieval_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--k", type=int, default=5, help="nearest clips (default: %(default)s)")
-    add("--split", default="test", help="default: %(default)s")
-    add("--grounding", default="none", help="what is drawn on the frames: none (default) or mask")
-    add("--device", help="cpu, cuda, cuda:N or mps (default: the best that there is)")
+    parser.add_argument("--k", type=int, default=5, help="nearest clips (default: %(default)s)")
+    add_shared(parser, "--split", "--device")
+    add_shared(parser, "--grounding", default="none")
 
 
 _MODEL = "a captioner, an image encoder, or a .npz with any model's `ids` and `embeddings`"
@@ -102,7 +103,7 @@ _MODEL = "a captioner, an image encoder, or a .npz with any model's `ids` and `e
 
 def _add_find(commands: Commands) -> None:
     parser = add_command(commands, "find", "find clips by their manoeuvre, from a clip or a sentence")
-    parser.add_argument("dataset", metavar="DATASET")
+    add_shared(parser, "dataset")
     parser.add_argument("query", metavar="QUERY", help="a clip's id or number, or a sentence")
     parser.add_argument("--model", required=True, metavar="ID", help=_MODEL)
     _add_retrieval_options(parser)
@@ -126,7 +127,7 @@ def _find(options: argparse.Namespace) -> None:
 
 def _add_vbm(commands: Commands) -> None:
     parser = add_command(commands, "vbm", "measure how much a model's retrieval rests on how clips look")
-    parser.add_argument("dataset", metavar="DATASET")
+    add_shared(parser, "dataset")
     parser.add_argument("--model", nargs="+", required=True, metavar="ID", help=f"each {_MODEL}")
     parser.add_argument(
         "--encoder", default="facebook/dinov2-small", metavar="ID", help="tells look-alikes (default: %(default)s)"
@@ -139,7 +140,7 @@ def _add_vbm(commands: Commands) -> None:
         help="of the clips, that count as such (default: %(default)s)",
     )
     _add_retrieval_options(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_shared(parser, "--json")
     parser.set_defaults(run=_vbm)
 
 
@@ -147,14 +148,14 @@ def _vbm(options: argparse.Namespace) -> None:
     from bac_tasks.runs.summary import table
     from bac_tasks.street.bias import dataset_bias
 
-    given = {name: getattr(options, name) for name in ("encoder", "k", "similar", "split", "grounding")}
-    report = dataset_bias(options.dataset, options.model, device=options.device, **given)
+    rules = given(options, "encoder", "k", "similar", "split", "grounding")
+    report = dataset_bias(options.dataset, options.model, device=options.device, **rules)
     if options.json:
         parts: dict[str, Any] = {
             part: {name: {n: figure._asdict() for n, figure in bias._asdict().items()} for name, bias in rows.items()}
             for part, rows in report._asdict().items()
         }
-        return print(json.dumps(given | parts, indent=1))
+        return print(json.dumps(rules | parts, indent=1))
     rows = report.models | {f"{options.model[0]} less {name}": gap for name, gap in report.gaps.items()}
     print(
         table(

@@ -43,7 +43,17 @@ def test_synth_and_show(capsys):
     assert main(["show", "my data", "train_001", "--grounding", "PVB", "--out", "sheet.png"]) == 0
     assert "seed3_train_001" in capsys.readouterr().out
     assert Image.open("sheet.png").width > 1000
+    assert main(["show", "my data", "1", "--out", "sheet.png", "--overwrite"]) == 0
+    assert "seed3_train_000" in capsys.readouterr().out  # the test split has one shot
     assert main(["show", "demo", "--out", "sheet.png", "--overwrite"]) == 0
+
+
+def test_an_export_is_replaced_only_when_asked_and_only_if_it_holds_nothing_else(drawn, capsys):
+    export = ["export", str(drawn), "--out", "release"]
+    assert [main([*export, *more]) for more in (["--unpacked"], [], ["--overwrite"])] == [0, 1, 0]
+    assert not list(Path("release").rglob("input_sequence.json"))
+    Path("release/shot_captions/notes.txt").touch()
+    assert main([*export, "--overwrite"]) == 1 and "notes.txt is not part of it" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -57,6 +67,9 @@ def test_synth_and_show(capsys):
         ("show DATA --out a.jpg", "must end in .png"),
         ("show DATA --protocol none.yaml --out a.png", "none.yaml: cannot be read"),
         ("show nowhere --out a.png", "nowhere: there is no such folder"),
+        ("compare nowhere", "nowhere: there is no such file or folder"),
+        ("build a.mp4 --out b --workers 0", "at least 1 worker"),
+        ("train DATA --base nowhere --out a", "nowhere: there is no such folder, and a Hub id is OWNER/NAME"),
         ("synth --out DATA", "--overwrite"),
         ("synth --out d --shots 0", "at least 1 shot"),
     ],

@@ -3,12 +3,17 @@ import shutil
 from pathlib import Path
 
 import datasets
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
 from pydantic import ValidationError
 
 from bac_tasks.errors import BacError
 from bac_tasks.shots import DatasetWriter, Shot, open_dataset
+from bac_tasks.shots.jpeg import check_frame, decode_frame, encode_frame
 from bac_tasks.shots.schema import SHOT_COLUMNS
 from tests.support.harness import run
 from tests.support.shots import PROVENANCE, box, make_shot, plain_frames, write_dataset
@@ -140,3 +145,20 @@ def test_a_name_stays_text_in_the_card():
 def test_a_shot_cannot_have_a_gold_person_without_a_box():
     with pytest.raises(ValidationError, match="not boxed"):
         make_shot([box("Ann Lee")], questions=[("Who?", "Bob Orr")])
+
+
+@given(st.integers(0, 10**6), st.floats(0, 1), st.booleans())
+def test_checking_a_frame_fails_exactly_where_decoding_it_does(seed, share, is_cut):
+    random = np.random.default_rng(seed)
+    stored = bytearray(encode_frame(Image.fromarray(random.integers(0, 256, (37, 50, 3), np.uint8))))
+    place = int(share * (len(stored) - 1))
+    stored[place : None if is_cut else place + 1] = random.bytes(1)
+
+    def passes(read):
+        try:
+            read(bytes(stored), 50, 37)
+        except BacError:
+            return False
+        return True
+
+    assert passes(check_frame) == passes(decode_frame)

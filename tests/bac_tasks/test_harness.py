@@ -38,7 +38,8 @@ def test_the_record_says_what_was_run(tiny, drawn):
     results, record = evaluate("bac", f"pretrained={tiny('qwen3_vl')}", log_samples=False)
     task, digest = record.tasks["bac_qa"], open_dataset(drawn).benchmark_digest
     assert (task.dataset.name, task.dataset.digest, task.grounding) == ("drawn", digest, "fvb_ftc")
-    assert results["results"]["bac_qa"]["alias"] == f"bac_qa (drawn {digest[:8]}, synthetic, own min_pixels+max_pixels)"
+    alias = f"bac_qa (drawn {digest[:8]}, synthetic, min_pixels 16384, max_pixels 16384)"
+    assert results["results"]["bac_qa"]["alias"] == alias
     settings = {"frames": 8, "max_pixels": 16_384, "max_new_tokens": 6, "temperature": 0}
     assert settings.items() <= task.protocol.items()
     assert "{question}" in task.protocol["qa_template"]

@@ -143,3 +143,17 @@ def test_no_text_becomes_a_formula_at_either_separator(name):
     for separator in ",;":
         for row in csv.reader(as_csv([["x", name, "y"]]).splitlines(), delimiter=separator):
             assert not any(cell.lstrip().startswith(("=", "+", "-", "@")) for cell in row)
+
+
+def test_other_versions_of_a_library_are_named(trio):
+    older = changed(trio[1], lambda run: run.versions.update(transformers="5.0.0"))
+    (note,) = compare([trio[0], older]).tables[0].notes
+    assert note.startswith("They differ in the version of transformers: ") and note.endswith("5.0.0 for Ash-2B.")
+
+
+def test_with_three_shots_no_interval_passes_what_a_metric_can_be_and_nothing_is_called_tied(capsys):
+    answers = {"Ash-2B": [1] * 7 + [0] * 5, "Elm-2B": [0] * 8 + [1] * 4}
+    runs = [save_run(name, name, simulated_task(np.array(right, bool))) for name, right in answers.items()]
+    overall = compare(runs).tables[0].differences[0]
+    assert (overall.by_shot.low, overall.by_shot.high, overall.by_shot.detectable) == (-100, 100, None)
+    assert "| too few " in (shown := printed(capsys, *runs)) and "| tied " not in shown

@@ -1,0 +1,110 @@
+"""What users stored with an earlier BAC must open, whole, in this one."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import datasets
+import pytest
+
+from bac_leaderboard.comparing import compare
+from bac_leaderboard.pages.rendering import Listing
+from bac_leaderboard.submissions import Submission, read_entries
+from bac_leaderboard.submissions.rescoring import rescore
+from bac_preprocessing.dense.candidates import Candidates
+from bac_preprocessing.naming.proposals import Proposals
+from bac_preprocessing.release.importing import import_release
+from bac_preprocessing.release.layout import Origin
+from bac_preprocessing.reviewing.export import export_reviewed
+from bac_tasks.captioner.record import CaptionerRecord
+from bac_tasks.dense.selection import Selection
+from bac_tasks.errors import BacError
+from bac_tasks.grounding import ground, load_protocol
+from bac_tasks.models.adapter_record import AdapterRecord, record_in
+from bac_tasks.runs import Run, load_run
+from bac_tasks.runs.training_marks import training_marks
+from bac_tasks.shots import Manifest, open_dataset
+from bac_tasks.storage import read_versioned
+
+CHECKOUT = Path(__file__).parents[1]
+STORED = CHECKOUT / "tests" / "stored" / "1"
+DIGEST = "b6b171f4ac868036235bf1f8ff37d963c55f3d57c959f5c2cf364b5aa54097ca"
+RECORDS = {
+    "dataset/bac.json": Manifest,
+    "run.json": Run,
+    "dense-run.json": Run,
+    "entries/submission.json": Submission,
+    "adapter/bac_adapter.json": AdapterRecord,
+    "captioner/bac_captioner.json": CaptionerRecord,
+    "dataset.review/proposals.json": Proposals,
+    "export/bac_origin.json": Origin,
+    "match.srt.candidates.json": Candidates,
+    "tuned.json": Selection,
+    "bac-site.json": Listing,
+}
+
+
+@pytest.fixture(autouse=True)
+def copy(isolated):
+    shutil.copytree(STORED, ".", dirs_exist_ok=True)
+
+
+def test_every_format_that_bac_reads_has_an_example():
+    def formats(pattern, folders, suffix):
+        files = (file for folder in folders for file in folder.rglob(suffix))
+        return {name for file in files for name in re.findall(pattern, file.read_text("utf-8"))}
+
+    rooms = [CHECKOUT / room for room in ("bac_tasks", "preprocessing", "training", "leaderboard")]
+    declared, kept = (
+        formats(r'format: str = "(.*?)"', rooms, "*.py"),
+        formats(r'"format": ?"(.*?)"', [STORED], "*.json*"),
+    )
+    assert declared - kept == {"bac-comparison", "bac-judge-audit"}  # which are only printed
+
+
+@pytest.mark.parametrize(("file", "kind"), RECORDS.items())
+def test_a_record_loses_no_field_and_a_newer_one_is_refused(file, kind):
+    written = json.loads(Path(file).read_bytes())
+    assert read_versioned(Path(file), kind).model_dump(mode="json", exclude_unset=True) == written
+    Path(file).write_text(json.dumps(written | {"version": 1000}))
+    with pytest.raises(BacError, match=rf"has {written['format']} version 1000.*Upgrade BAC"):
+        read_versioned(Path(file), kind)
+
+
+def test_the_dataset_and_its_export_keep_their_digest_text_and_frames():
+    import_release(Path("export"), Path("imported"))
+    for dataset in map(open_dataset, ("dataset", "imported")):
+        shot = dataset.shots["harbour/harbour/shot1"]
+        view = ground(shot)
+        assert dataset.benchmark_digest == DIGEST and dataset.manifest.least_ratings["challenge"] == 8.5
+        assert [(view.with_labels(q.text), view.gold(q)) for q in shot.questions] == [
+            ("Who walks up to P2?", "P1"),
+            ("Who stands on the right?", "UNIDENTIFIED"),
+        ]
+        assert view.pictures(dataset.images(shot))[1].image.getpixel((0, 0)) == pytest.approx((140, 90, 120), abs=2)
+    assert datasets.load_dataset("dataset")["train"][0]["images"][0].size == (96, 64)
+
+
+def test_the_run_and_its_submission_still_verify_and_compare():
+    (entry,) = read_entries(["entries"])
+    assert entry.is_rescored
+    rescore(entry, "run.json", "dataset")
+    metrics = load_run("run.json").tasks["bac_qa"].metrics
+    assert [metrics[f"qa_{name}"].value for name in ("overall", "named", "unid")] == [50, 100, 0]
+    assert {table.kind for table in compare(["run.json"] * 2).tables} == {"qa", "probes", "caption", "caption_text"}
+
+
+def test_the_adapters_record_still_says_what_it_was_trained_on_and_under():
+    record, result = record_in("adapter"), load_run("run.json").tasks["bac_qa"]
+    assert (record.data.movies, record.settings["rank"]) == (["orchard"], 16)
+    assert load_protocol("adapter/protocol.yaml").model_dump(mode="json", exclude_unset=True) == record.protocol
+    assert training_marks(record, {}, result) == ["trained under another frame size"]
+
+
+def test_no_edit_of_the_review_log_has_lapsed():
+    review = export_reviewed("dataset", Path("reviewed")).reviews[-1]
+    assert (review.lapsed, review.reasons, review.proposals_right.count) == (0, {"blurred": 1}, 1)
+    (accepted,) = open_dataset("reviewed").shots.values()
+    assert (accepted.caption, accepted.verified) == ("Ada Marsh greets Cléo Vidal.", True)
+    assert all("Bruno Okafor" in shot.boxed_subjects() for shot in open_dataset("reviewed", "train").shots.values())

@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 DEMO_MODEL := HuggingFaceTB/SmolVLM2-256M-Video-Instruct
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench break
 
 demo: $(INSTALLED)
 	env -u BAC_DATA -u BAC_PROTOCOL $(BIN)/lmms-eval --model bac --model_args pretrained=$(DEMO_MODEL) --tasks bac_qa
@@ -17,6 +17,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 
 bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.commands
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.building
@@ -26,6 +27,9 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.reviewing
 	$(BIN)/python -m benchmarks.street
 	$(BIN)/python -m benchmarks.dense
+
+break: $(INSTALLED)
+	$(BIN)/python -m benchmarks.breaking
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,10 +1,12 @@
 """The one error type for what a user must fix."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
-    from pydantic import ValidationError
+    from pydantic import BaseModel, ValidationError
+
+Settings = TypeVar("Settings", bound="BaseModel")
 
 
 class BacError(Exception):
@@ -34,3 +36,14 @@ def invalid_fields(error: "ValidationError", most: int = 3) -> str:
         cause = cause.removeprefix("Value error, ")
         causes.append(f"{field}: {cause}" if field else cause)
     return "; ".join(causes)
+
+
+def checked_settings(kind: type[Settings], given: object, origin: object) -> Settings:
+    """Its error names `origin`, which is a file or a flag, and lists the settings that there are."""
+    from pydantic import ValidationError
+
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        known = ", ".join(kind.model_fields)
+        raise BacError(f"{origin}: {invalid_fields(error)}. The settings are: {known}") from error

@@ -146,7 +146,7 @@ def prepare(job, folder):
 def services(size, scratch):
     """A model server and a Hub on loopback, which answer at once, and the settings that point to them."""
     with serving(obliging) as server, stand_in_hub() as hub:
-        server.requests = deque(maxlen=1)
+        server.requests, server.handle_error = deque(maxlen=1), lambda *_: None  # a kill breaks its connections
         environment = {name: value for name, value in os.environ.items() if not name.startswith("BAC_")}
         environment |= {"BAC_FACE_MODEL": str(small_weights()), "BAC_JUDGE_MODEL": "first", "BAC_JUDGE_URL": server.url}
         values = {"shots": size.shots, "url": server.url, "server": server.model_args()}

@@ -9,6 +9,7 @@ from bac_preprocessing.street.drive import Drive
 from bac_preprocessing.street.masks import boxes_at, hull, points_in_boxes
 from bac_preprocessing.street.objects import scenes_of
 from bac_preprocessing.street.readers import read_drives
+from bac_preprocessing.street.sensors import read_scan
 from bac_preprocessing.street.settings import StreetSettings
 from bac_tasks.grounding.drawing import mask_of
 from tests.conftest import SHARED_DATA
@@ -43,7 +44,7 @@ def main():
     (drive,) = (drive for drive in drives if drive.scans)
     for frame in drive.scans:
         given = (
-            drive.scans[frame](),
+            read_scan(*drive.scans[frame]),
             [box for _, box in boxes_at(drive.tracks, frame)],
             drive.projections[frame],
             drive.size[::-1],

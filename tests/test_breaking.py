@@ -17,7 +17,7 @@ from bac_tasks.runs import load_run
 from bac_tasks.shots import DatasetWriter, open_dataset
 from bac_tasks.synth import synthesize
 from tests.support.faces import shot, write_film
-from tests.support.harness import command, evaluate
+from tests.support.harness import command, evaluate, run
 from tests.support.server import serving
 from tests.support.writer import draft
 
@@ -91,11 +91,11 @@ def test_a_build_goes_on_from_the_middle_of_a_video(studio, face_weights, monkey
     assert files_of("built") == files_of("whole")
 
 
-def test_a_second_writer_is_refused_and_harms_nothing(capsys):
+def test_a_second_writer_is_refused_and_harms_nothing():
     with DatasetWriter(Path("drawn")) as first:
         (first.folder / "begun").touch()
-        assert main(["synth", "--out", "drawn", "--shots", "2"]) == 1
-        assert "drawn: another process is writing it" in capsys.readouterr().err
+        second = run("bac", "synth", "--out", "drawn", "--shots", 2)
+        assert second.returncode == 1 and "drawn: another process is writing it" in second.stderr
         assert (first.folder / "begun").exists()
 
 
@@ -133,8 +133,31 @@ def test_a_run_that_is_finished_later_is_the_one_run_of_its_folder(small_run):
         _, finished = evaluate("openai", server.model_args().replace("max_retries=1", "max_retries=2"))
         assert load_run(".") == finished and len(list(Path("bac_runs/attempts").iterdir())) == 1
 
-        server.script = lambda text: 400
-        evaluate("openai", server.model_args())
-    evaluate("bac_random")
-    with pytest.raises(BacError, match="holds 3 runs"):
+
+@pytest.mark.parametrize(
+    "other", [{"model": "bac_random"}, {"limit": 2}, {"tasks": ["bac_qa_pvb"]}, {"gen_kwargs": "temperature=1"}]
+)
+def test_another_run_never_takes_the_place_of_one_that_failed(small_run, other):
+    with serving(lambda text: 400) as server:
+        usual = {"model": "openai", "model_args": server.model_args()}
+        assert not evaluate(**usual)[1].complete
+        server.script = lambda text: "P1"
+        assert evaluate(**other if "model" in other else usual | other)[1].complete
+    with pytest.raises(BacError, match="holds 2 runs"):
         load_run(".")
+
+
+def test_a_folder_that_a_kill_left_aside_is_not_written_over_unasked(drawn, capsys):
+    for line in (["synth", "--shots", "2"], ["export", str(drawn)]):
+        assert main([*line, "--out", line[0]]) == 0
+        before = files_of(line[0])
+        Path(f".{line[0]}.partial/new").mkdir(parents=True)
+        Path(line[0]).rename(f".{line[0]}.partial/old")
+        assert main([*line, "--out", line[0]]) == 1 and files_of(line[0]) == before
+
+
+def test_nothing_that_a_killed_job_left_is_published(drawn):
+    for line in (["synth", "--shots", "2"], ["export", str(drawn)]):
+        Path(f".{line[0]}.partial/new/clip_faces/deep").mkdir(parents=True)
+        Path(f".{line[0]}.partial/new/clip_faces/deep/private.jsonl.gz").touch()
+        assert main([*line, "--out", line[0]]) == 0 and not Path(line[0], "clip_faces").exists()

@@ -52,8 +52,8 @@ def test_the_road_from_footage_to_the_site(face_weights, tiny, capsys):
     ]
 
     recipe = "--targets questions --epochs 8 --batch 1 --learning-rate 1e-2 --protocol small.yaml"
-    told = bac(f"train mine-v2 --model {base} --out adapter {recipe}").splitlines()[-1]
-    lmms_eval(told)
+    told = bac(f"train mine-v2 --model {base} --out adapter {recipe}")
+    lmms_eval(re.search("BAC_DATA=.*", told)[0])
     plain = "BAC_DATA=mine-v2 BAC_PROTOCOL=small.yaml lmms-eval {} --output_path runs/base"
     assert "is it bac_qa?" in lmms_eval(plain.format(f"--model bac --model_args model={base} --tasks bac_q"), 1)
     assert "--model bac --model_args pretrained=" in lmms_eval(plain.format(f"--model {base} --tasks bac_qa"), 1)

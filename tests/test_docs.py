@@ -18,6 +18,7 @@ from bac_tasks.cli import main, make_parser
 from bac_tasks.harness import ending
 from bac_tasks.scoring import overlap
 from tests.support.drives import scripted, write_table
+from tests.support.events import write_long_video
 from tests.support.harness import evaluate, run
 from tests.support.hub import TOKEN, stand_in_hub
 from tests.support.news import Scene, write_programme
@@ -28,7 +29,7 @@ from tests.support.tiny_models import save_tiny_adapter
 from tests.support.writer import obliging
 
 CHECKOUT = Path(__file__).parents[1]
-PAGES = {page.name: page.read_text("utf-8") for page in (CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md"))}
+PAGES = {page.name: page.read_text("utf-8") for page in (*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md"))}
 NEEDS = re.compile(r"# [Nn]eeds (a GPU|GPUs|the gated data)")  # on a line, or as the first line of a block
 OTHER_PROGRAMS = ("make", "pip", "hf")
 TINY_CAPTIONER = "--encoder resnet --decoder gpt2 --crop 42 --grid 2 --latents 4 --epochs 2"
@@ -81,10 +82,10 @@ def props(tmp_path_factory, studio, long_videos, drawn, tiny):
         shutil.copytree(source, folder / name)
     files = {"film.mp4": studio / "films/first.mp4", "other.mkv": studio / "films/second.mkv"}
     files |= {name.name: name for name in (studio / "films").iterdir()}
-    for name, video in (("match", "train/video0"), ("other", "test/video3")):
-        files |= {f"{name}{suffix}": long_videos / f"{video}{suffix}" for suffix in (".mp4", ".srt")}
+    files |= {f"other{suffix}": long_videos / f"test/video3{suffix}" for suffix in (".mp4", ".srt")}
     for name, source in files.items():
         shutil.copyfile(source, folder / name)
+    write_long_video(folder / "match.mp4", 360, 0)
     write_programme(folder / "news.mp4", [Scene((0,), "Good evening.", ("Amara Brandt", "Editor")), Scene((1,))])
     write_release(folder / "RELEASE", [record(caption="Sam Hale waves at J. K. Roe.")])
     mover = "car", lambda t: (20 + 4 * t, 0)
@@ -187,7 +188,7 @@ def test_the_commands_that_need_more_than_this_machine_have_real_options():
 
 @pytest.mark.parametrize("page", sorted(PAGES))
 def test_links_lead_somewhere(page):
-    folder = CHECKOUT / ("" if page == "README.md" else "docs")
+    folder = CHECKOUT / ("" if (CHECKOUT / page).exists() else "docs")
     for file, _, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(#([^)]*))?\)", PAGES[page]):
         assert (folder / (file or page)).exists()
         headings = re.findall(r"^#+ (.*)", PAGES.get(Path(file or page).name, ""), re.MULTILINE)

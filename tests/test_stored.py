@@ -53,7 +53,7 @@ def copy(isolated):
 def test_every_format_that_bac_reads_has_an_example():
     def formats(pattern, folders, suffix):
         files = (file for folder in folders for file in folder.rglob(suffix))
-        return {name for file in files for name in re.findall(pattern, file.read_text("utf-8"))}
+        return {name for file in files for name in re.findall(pattern, file.read_text("latin-1"))}
 
     rooms = [CHECKOUT / room for room in ("bac_tasks", "preprocessing", "training", "leaderboard")]
     declared, kept = (

@@ -66,7 +66,8 @@ def score_video(captions: Sequence[Event], events: Sequence[Event], scorer: Over
 def mean_scores(videos: Iterable[Mapping[str, float]]) -> dict[str, float]:
     """Each video counts the same."""
     rows = list(videos)
-    known = {name: [row[name] for row in rows if not np.isnan(row[name])] for name in (rows[0] if rows else ())}
+    names = [name for name in (rows[0] if rows else ()) if all(name in row for row in rows)]  # METEOR may have stopped
+    known = {name: [row[name] for row in rows if not np.isnan(row[name])] for name in names}
     return {name: float(np.mean(values)) if values else np.nan for name, values in known.items()}
 
 

@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from ..errors import BacError, invalid_fields
+from ..errors import BacError, checked_settings
 from ..storage import read_yaml
 from .prompts import (
     CAPTION_TEMPLATE,
@@ -113,8 +113,4 @@ def load_protocol(path: str | Path | None = None) -> Protocol:
     settings = read_yaml(path)
     if not isinstance(settings, dict):
         raise BacError(f"{path}: must hold `setting: value` lines, such as `frames: 4`")
-    try:
-        return Protocol.model_validate(settings)
-    except ValidationError as error:
-        known = ", ".join(Protocol.model_fields)
-        raise BacError(f"{path}: {invalid_fields(error)}. The settings are: {known}") from error
+    return checked_settings(Protocol, settings, path)

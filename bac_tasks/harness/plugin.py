@@ -41,8 +41,9 @@ def _watch_for_tasks() -> None:
 
 def _index_our_tasks(wrapped: Callable[..., Any], manager: Any, args: Any, kwargs: Any) -> dict[str, Any]:
     asked = ending.tasks_on_command_line()
-    # Reading lmms-eval's own thousands of YAML files takes longer than all else before a model loads.
-    index = wrapped(*args, **kwargs | ({"include_defaults": False} if asked and asked <= _our_tasks() else {}))
+    # Reading lmms-eval's own thousands of YAML files takes seconds.
+    only_ours = {"include_defaults": False} if asked and asked <= _our_tasks() else {}
+    index = wrapped(*args, **kwargs | only_ours)
     supervise_runs()
     ending.expect_run_if_asked_for()
     for name in asked - _our_tasks() - index.keys():

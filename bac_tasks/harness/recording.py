@@ -1,5 +1,6 @@
 """A run's record, on disk from the start so that an older run never stands in for one that died."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -10,10 +11,12 @@ from typing import Any
 from lmms_eval.utils import simple_parse_args_string
 
 from ..errors import BacError, first_line
+from ..grounding import Protocol
 from ..judge import Judge
 from ..models.choice import ModelChoice
 from ..runs import ModelInfo, Run
 from ..secrets import Secrets
+from ..storage import digest
 from .ranks import rank
 
 current: ContextVar["Recording | None"] = ContextVar("bac_recording", default=None)
@@ -36,6 +39,14 @@ class Recording:
     @cached_property
     def judge(self) -> Judge:
         return Judge(ModelChoice.from_environment())
+
+    def note_asked(self, options: Mapping[str, Any], data: str, protocol: Protocol) -> None:
+        """Without the token budget, which a rerun may have to raise."""
+        decoding = re.sub(r",?max_new_tokens=\d+,?", "", str(options.get("gen_kwargs") or ""))
+        settings = protocol.model_dump(exclude={"max_new_tokens"})
+        part = [options.get("limit"), options.get("offset")]
+        self.run.asked = digest([sorted(map(str, options["tasks"])), part, data, settings, decoding])
+        self.save()
 
     def save(self) -> None:
         if rank() == 0:

@@ -44,7 +44,8 @@ def start_run(simple_evaluate: Callable[..., Any], args: Any, options: dict[str,
             if "/" in name:
                 raise BacError(f"--model names a backend. For this model: --model bac --model_args pretrained={name}")
             # A mistake in these should not wait for a large model to load.
-            chosen_inputs(sliding_split("test") if "bac_dense" in ours else "test")
+            dataset, protocol = chosen_inputs(sliding_split("test") if "bac_dense" in ours else "test")
+            recording.note_asked(options, dataset.benchmark_digest, protocol)
             if any(name.startswith("bac_caption") and name != "bac_caption_text" for name in ours):
                 _ = recording.judge
             results = simple_evaluate(*args, **options)

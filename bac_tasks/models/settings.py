@@ -2,9 +2,9 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 
-from ..errors import BacError, invalid_fields
+from ..errors import checked_settings
 
 
 class ModelSettings(BaseModel):
@@ -33,8 +33,4 @@ class ModelSettings(BaseModel):
 
     @classmethod
     def parse(cls, arguments: dict[str, Any]) -> Self:
-        try:
-            return cls.model_validate(arguments)
-        except ValidationError as error:
-            known = ", ".join(cls.model_fields)
-            raise BacError(f"--model_args: {invalid_fields(error)}. The settings are: {known}") from error
+        return checked_settings(cls, arguments, "--model_args")

@@ -20,6 +20,7 @@ from ..versions import software_versions
 from .arguments import without_operational
 
 RUNS_FOLDER = "bac_runs"
+NOT_ENDED = "the run has not ended"
 _LISTED = 20
 
 
@@ -136,8 +137,9 @@ class Run(BaseModel):
     id: str = Field(default_factory=lambda: f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:6]}")
     complete: bool = False  # it ended, and no request failed
     limited: bool = False  # it asked only some of the questions, as with --limit
-    error: str | None = "the run has not ended"
+    error: str | None = NOT_ENDED
     model: ModelInfo
+    asked: str | None = None  # a digest of the tasks, data and settings, by which a rerun knows an attempt
     versions: dict[str, str] = Field(default_factory=software_versions)
     reused_replies: int = 0
     reused_verdicts: int = 0

@@ -30,7 +30,8 @@ class OverlapScorer:
     def __init__(self, metrics: Sequence[str] = _WITHOUT_JAVA, *, meteor_for: Collection[str] = ()) -> None:
         self._tokens = lru_cache(1 << 16)(lambda text: " ".join(tokenize(text)))
         self._meteor = MeteorFor(map(self._tokens, meteor_for)) if meteor_for and has_java() else None
-        self.metrics = [*metrics, *["meteor"] * bool(self._meteor)]
+        self._meteor_for = set(meteor_for)
+        self.metrics = [*metrics, "meteor"] if self._meteor else list(metrics)
 
     def __enter__(self) -> Self:
         return self
@@ -43,6 +44,8 @@ class OverlapScorer:
             raise ValueError(f"{len(texts)} texts have {len(references)} references")
         if not texts:
             return {}
+        if self._meteor and not self._meteor_for.issuperset([*texts, *references]):
+            raise ValueError("METEOR lacks the paraphrases of a text that is not in `meteor_for`")
         said, meant = ({at: [self._tokens(text)] for at, text in enumerate(side)} for side in (texts, references))
         scores = {}
         if any(name.startswith("bleu") for name in self.metrics):
@@ -64,7 +67,7 @@ class OverlapScorer:
 
 def text_overlap(texts: Sequence[str], references: Sequence[str], *, meteor: bool = True) -> dict[str, Overlap]:
     """Scores by name: `bleu4`, `rouge_l`, `cider` and, if it is wanted and Java is there, `meteor`."""
-    with OverlapScorer(("bleu4", "rouge_l", "cider"), meteor_for=[*texts, *references] * meteor) as scorer:
+    with OverlapScorer(("bleu4", "rouge_l", "cider"), meteor_for=[*texts, *references] if meteor else ()) as scorer:
         return scorer.score(texts, references)
 
 

@@ -101,7 +101,7 @@ def all_splits(source: str | Path) -> list[ShotDataset]:
 
 def dataset_folder(source: str | Path, split: str = "*") -> Path:
     """The folder that `source` names, downloading `split` if it is a Hub id."""
-    if (folder := _local(source)).exists():
+    if (folder := _recovered(source)).exists():
         return folder
     if source == "demo":
         from ..synth import demo_folder  # it is made of this package's parts
@@ -120,13 +120,15 @@ def dataset_folder(source: str | Path, split: str = "*") -> Path:
 
 def own_folder(source: str | Path) -> Path:
     """For work that is kept beside a dataset, which one in the Hub's cache cannot have."""
-    if not (folder := _local(source)).is_dir():
+    if not (folder := _recovered(source)).is_dir():
         raise BacError(f"{source}: there is no such folder. A dataset on the Hub must be downloaded to one first.")
     return folder
 
 
-def _local(source: str | Path) -> Path:
-    StagedFolder(folder := Path(source).expanduser()).put_back()
+def _recovered(source: str | Path) -> Path:
+    """The folder, put back if a kill came while it was being changed in place."""
+    folder = Path(source).expanduser()
+    StagedFolder(folder).put_back()
     return folder
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from ..errors import BacError
 from ..storage import digest
 
 TEST_REJECTED = "test_rejected"  # shots of the test split that are not good enough for a benchmark
@@ -28,6 +29,12 @@ class Placed(NamedTuple):
 class HeldOut(NamedTuple):
     by: Literal["movie", "scene"]
     shots: frozenset[str]  # their ids
+
+
+def check_test_share(share: float) -> None:
+    """Before the work, since shots are dealt to splits only at its end."""
+    if not 0 <= share <= 1:
+        raise BacError(f"the test share must be from 0 to 1, not {share}")
 
 
 def hold_out(shots: Sequence[Placed], share: float, seed: int = 0) -> HeldOut:

@@ -1,6 +1,5 @@
 """Writes a dataset shard by shard, so that a killed job keeps the shards that it finished."""
 
-import shutil
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -25,6 +24,7 @@ class DatasetWriter:
     ) -> None:
         if outer := next((folder for folder in out.resolve().parents if (folder / MANIFEST_FILE).exists()), None):
             raise BacError(f"{out}: is inside the dataset {outer}, whose folder holds nothing else. Put it beside it.")
+        StagedFolder(out).put_back()
         ours: set[str] = set()
         if (out / MANIFEST_FILE).exists():
             there = read_manifest(out)
@@ -32,7 +32,7 @@ class DatasetWriter:
                 loss = " and its questions" * any(split.questions for split in there.splits.values())
                 raise BacError(f"{out}: already holds a dataset. Pass --overwrite to replace it{loss}.")
             ours = _files_of(there)
-        self._staged = StagedFolder(out, replaces=ours)
+        self._staged = StagedFolder(out, replaces=ours, resumes=True)
         self.folder = self._staged.path  # where the dataset is until it is whole
         self._has_frames, self._batch_bytes = has_frames, batch_bytes
         self._splits: dict[str, Split] = {}
@@ -104,8 +104,8 @@ class DatasetWriter:
             with atomic_write(self.folder / file) as target:
                 target.write(text.encode())
         listed = {self.folder / file for file in _files_of(manifest)}
-        for stale in {*self.folder.glob("*/*"), *self.folder.glob(".*.tmp")} - listed:
-            stale.unlink()
+        for stale in sorted(set(self.folder.rglob("*")) - listed - {file.parent for file in listed}, reverse=True):
+            stale.rmdir() if stale.is_dir() else stale.unlink()
         self._staged.publish()
         return manifest
 
@@ -120,6 +120,7 @@ class DatasetWriter:
 def _file_holding(split: str, entries: Sequence[tuple[ShotDataset, Shot]]) -> Path | None:
     """The shard that has just these shots, as they are, and nothing left out that would be counted again."""
     source, first = entries[0]
+    source.require_frames()
     if any(theirs.split != split or theirs.shots[shot.id] != shot for theirs, shot in entries):
         return None
     path = source.folder / "data" / source.file_of(first)
@@ -129,8 +130,7 @@ def _file_holding(split: str, entries: Sequence[tuple[ShotDataset, Shot]]) -> Pa
 
 def copy_face_files(manifest: Manifest, source: Path, target: Path) -> None:
     for file in manifest.face_files:
-        (target / file).parent.mkdir(exist_ok=True)
-        shutil.copyfile(source / file, target / file)
+        link_or_copy(source / file, target / file)
 
 
 def _files_of(manifest: Manifest) -> set[str]:

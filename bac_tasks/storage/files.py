@@ -34,7 +34,8 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
-        error.filename = error.filename or (error.errno and str(path))  # a full disk's error names no file
+        if error.errno and not error.filename:  # as for a full disk
+            error.filename = str(path)
         raise
     finally:
         draft.unlink(missing_ok=True)
@@ -54,6 +55,7 @@ def read_text(path: Path, most_mib: int) -> str:
 def link_or_copy(source: Path, target: Path) -> None:
     """For a file that is never changed, a second name is as good as a copy of its gigabytes."""
     target.parent.mkdir(exist_ok=True)
+    target.unlink(missing_ok=True)
     try:
         target.hardlink_to(source.resolve())
     except OSError:

@@ -1,6 +1,7 @@
 """Folders that appear whole or not at all."""
 
 import shutil
+import uuid
 from collections.abc import Set
 from pathlib import Path
 from typing import Self
@@ -13,22 +14,26 @@ from ..errors import BacError
 class StagedFolder:
     """Builds `target` at `path`, in a hidden `workspace` beside it that outlives a kill, so that the job can resume.
 
-    What else a job keeps in the workspace stays until the target is in place. A target is replaced only if all its
-    files are among `replaces`, which are relative to it.
+    `path` starts empty unless the job `resumes` from it; all else in the workspace stays until the target is in place.
+    A target is replaced only if all its files are among `replaces`, which are relative to it.
     """
 
-    def __init__(self, target: Path, *, replaces: Set[str] = frozenset()) -> None:
-        self.target, self._replaces = target.resolve(), replaces
+    def __init__(self, target: Path, *, replaces: Set[str] = frozenset(), resumes: bool = False) -> None:
+        self.target, self._replaces, self._resumes = target.resolve(), replaces, resumes
         self.workspace = self.target.parent / f".{self.target.name}.partial"
         self.path, self._old = self.workspace / "new", self.workspace / "old"
         self._lock = FileLock(self.workspace / "lock")
 
     def __enter__(self) -> Self:
+        if self.put_back():
+            raise BacError(f"{self.target}: a kill came as it was being replaced, and it is now back. Run this again.")
         self._refuse_to_destroy()
         try:
             self._lock.acquire(timeout=0)
         except Timeout:
             raise BacError(f"{self.target}: another process is writing it") from None
+        if not self._resumes:
+            shutil.rmtree(self.path, ignore_errors=True)
         self.path.mkdir(exist_ok=True)
         return self
 
@@ -39,19 +44,27 @@ class StagedFolder:
 
     def publish(self) -> None:
         self._refuse_to_destroy()
+        self._discard_old()
         if self.target.exists():
-            shutil.rmtree(self._old, ignore_errors=True)
             self.target.rename(self._old)
         self.path.rename(self.target)
+        self._discard_old()
         shutil.rmtree(self.workspace, ignore_errors=True)
         self._lock.release()
 
-    def put_back(self) -> None:
+    def put_back(self) -> bool:
         """Replacing a folder takes two renames. After a kill between them, this undoes the first."""
-        if self._old.exists() and not self.target.exists():
-            with self._lock:
-                if self._old.exists() and not self.target.exists():
-                    self._old.rename(self.target)
+        if self.target.exists() or not (self._old.exists() and self.path.exists()):
+            return False
+        with self._lock:  # a process that is alive needs only a moment for the second
+            if was_killed := not self.target.exists():
+                self._old.rename(self.target)
+        return was_killed
+
+    def _discard_old(self) -> None:
+        """By a rename, so that it is never there in part."""
+        if self._old.exists():
+            self._old.rename(self.workspace / f"discarded-{uuid.uuid4().hex}")
 
     def _refuse_to_destroy(self) -> None:
         if self.target == Path.cwd():

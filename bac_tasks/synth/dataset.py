@@ -15,6 +15,7 @@ from ..parallel import map_ahead, usable_cores
 from ..shots import Box, DatasetWriter, Frame, Manifest, Provenance, Shot, Subject, schema
 from ..shots.jpeg import encode_frame
 from ..shots.manifest import MANIFEST_FILE
+from ..shots.splits import check_test_share
 from ..storage import cache_folder, digest_files
 from .painter import face_box, paint_frame
 from .scene import FRAMES, Scene, invent_movie, stage_scene
@@ -39,8 +40,9 @@ def synthesize(
     overwrite: bool = False,
 ) -> Manifest:
     """Draw `shots` shots, of which `test_share` form a test split with movies of its own."""
-    if shots < 1 or not 0 <= test_share <= 1:
-        raise BacError(f"there must be at least 1 shot and a test share from 0 to 1, not {shots} and {test_share}")
+    check_test_share(test_share)
+    if shots < 1:
+        raise BacError(f"there must be at least 1 shot, not {shots}")
     in_test = math.ceil(shots * test_share)
     with DatasetWriter(out, overwrite=overwrite) as writer, tqdm(total=shots, unit="shot", disable=None) as progress:
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from bac_tasks.scoring.scales import bounds, direction
 
@@ -47,6 +47,12 @@ class Difference(BaseModel):
     by_movie: ClusteredTest | None = None
     mcnemar: McNemar | None = None
     better: str | None = None  # by the test over shots, after Holm
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def too_few(self) -> bool:
+        """Whether there are so few shots that no outcome could have been significant."""
+        return self.by_shot is not None and 2.0 ** (1 - self.by_shot.clusters) >= ALPHA
 
     @property
     def is_significant(self) -> bool:

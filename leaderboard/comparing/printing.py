@@ -9,7 +9,6 @@ from bac_tasks.runs.summary import table as aligned
 from ..tables import as_csv, as_latex, latex_text, markdown_text, printable
 from .comparison import Comparison, Table
 from .differences import ClusteredTest, Difference, McNemar
-from .inference import ALPHA
 
 _LISTED = 8
 _UNITS = {
@@ -84,14 +83,12 @@ def _cells(row: Difference) -> list[str]:
         return [interval, p_text(test.p), p_text(test.p_holm)] if test else ["-"] * 3
 
     verdict = {row.first: "A", row.second: "B"}.get(row.better or "", "differ" if row.is_significant else "tied")
-    if row.by_shot and 2 / 2 ** min(row.by_shot.clusters, 64) >= ALPHA:  # no outcome could have been significant
-        verdict = "too few"
     detectable = f"{row.by_shot.detectable:.2f}" if row.by_shot and row.by_shot.detectable else "-"
     scores = [f"{row.first_value:.2f}", f"{row.second_value:.2f}", f"{row.difference:+.2f}"]
     return [
         *scores,
         *tested(row.by_shot),
-        verdict if row.by_shot else "-",
+        "too few" if row.too_few else verdict if row.by_shot else "-",
         detectable,
         *tested(row.by_movie),
         *tested(row.mcnemar),

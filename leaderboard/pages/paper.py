@@ -33,7 +33,8 @@ def reported_rows(start: str) -> list[Row]:
             scores=scores,
             notes=[f"Table {' and '.join(line['table'].split())}"],
         )
-        rows += [row] * bool(scores)
+        if scores:
+            rows.append(row)
     return rows
 
 

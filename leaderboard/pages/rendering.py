@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -61,8 +60,6 @@ def pages_folder(out: Path, kind: str, overwrite: bool) -> Iterator[Path]:
         raise BacError(f"{out}: holds a {kind} already. Pass --overwrite to replace it.")
     known = {listing, *read_versioned(out / listing, Listing).files} if (out / listing).is_file() else set()
     with StagedFolder(out, replaces=known) as staged:
-        shutil.rmtree(staged.path)  # what a job that was killed has left
-        staged.path.mkdir()
         yield staged.path
         files = {path.relative_to(staged.path).as_posix() for path in staged.path.rglob("*") if path.is_file()}
         (staged.path / listing).write_text(json.dumps(Listing(files=sorted(files)).model_dump()))

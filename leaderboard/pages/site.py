@@ -55,7 +55,8 @@ def reproduction(submission: Submission) -> dict[str, str]:
     extras = {n: v for sheet in submission.sheets for n, v in sheet.protocol.items() if n not in Protocol.model_fields}
     words = ["lmms-eval", "--model", model.backend]
     for flag, pairs in (("--model_args", arguments), ("--gen_kwargs", extras)):
-        words += [flag, ",".join(f"{name}={value}" for name, value in pairs.items())] * bool(pairs)
+        if pairs:
+            words += [flag, ",".join(f"{name}={value}" for name, value in pairs.items())]
     words += ["--tasks", ",".join(sheet.task for sheet in submission.sheets)]
     judges = {f"BAC_JUDGE_MODEL={shlex.quote(sheet.judge.model)}" for sheet in submission.sheets if sheet.judge}
     variables = ["BAC_DATA=DATASET", *["BAC_PROTOCOL=protocol.yaml"] * bool(settings), *sorted(judges)]

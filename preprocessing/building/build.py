@@ -12,7 +12,7 @@ from bac_tasks.shots import Build, DatasetWriter, Footage, Manifest, Provenance
 from bac_tasks.shots.dataset import read_manifest
 from bac_tasks.shots.manifest import MANIFEST_FILE
 from bac_tasks.shots.shard import read_columns, read_notes, shard_key
-from bac_tasks.shots.splits import Placed, hold_out
+from bac_tasks.shots.splits import Placed, check_test_share, hold_out
 from bac_tasks.storage import digest, link_or_copy
 
 from ..cast.loading import load_cast
@@ -60,8 +60,7 @@ def build_dataset(
     if not cast:
         keep = "faces" if settings.keep == "cast" else settings.keep
         settings = settings.model_copy(update={"keep": keep, "longest": settings.longest or _LONGEST_UNNAMED})
-    if not 0 <= test_share <= 1:
-        raise BacError(f"the test share must be from 0 to 1, not {test_share}")
+    check_test_share(test_share)
     workers = worker_count(workers)
     sources = find_sources(videos, movie)
     writer = DatasetWriter(out, overwrite=overwrite)

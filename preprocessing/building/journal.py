@@ -1,6 +1,7 @@
 """A video's analysed shots, on disk as they come: names are known only at its end, and a film takes many minutes."""
 
 import json
+import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -31,18 +32,21 @@ class Journal:
         self._file.close()
 
     def add(self, shot: Analysed, images: Sequence[bytes]) -> None:
-        line = json.dumps([shot, list(map(len, images))], default=_as_list)
+        line = json.dumps([shot, list(map(len, images)), zlib.crc32(b"".join(images))], default=_as_list)
         self._file.writelines([line.encode() + b"\n", *images])
         self._file.flush()
         self.shots.append(shot)
 
     def entries(self) -> Iterator[tuple[Analysed, list[bytes]]]:
-        """Up to the first that is cut short."""
+        """Up to the first that a kill or a power cut has spoilt."""
         self._file.seek(0)
         while (line := self._file.readline()).endswith(b"\n"):
-            fields, lengths = json.loads(line)
+            try:
+                fields, lengths, checksum = json.loads(line)
+            except ValueError:
+                return
             images = list(map(self._file.read, lengths))
-            if list(map(len, images)) != lengths:
+            if zlib.crc32(b"".join(images)) != checksum:
                 return
             yield _analysed(*fields), images
 

@@ -53,7 +53,8 @@ class Job:
 def build_video(job: Job, threads: int = 1, progress: Callable[[float], None] = lambda share: None) -> str | None:
     """Write the job's shard, or return why the video cannot be read at all."""
     model = face_model(job.face_model, job.device)
-    with Journal(job.shard.with_suffix(".threaded" if threads > 1 else ".plain")) as journal:
+    with Journal(job.shard.with_suffix(".journal")) as journal:
+        is_repeatable = threads == 1 and not journal.shots  # what a decoder makes of damage depends on its threads
         try:
             with Video(job.source.path, threads=threads) as video:
                 analyser = Analyser(model, job.cast, job.settings, threads)
@@ -65,7 +66,8 @@ def build_video(job: Job, threads: int = 1, progress: Callable[[float], None] = 
             raise
         except Exception as error:  # one odd file must not cost the others
             return f"cannot be analysed: {type(error).__name__}: {first_line(error)}"
-        if video.damage and threads > 1:  # what a decoder makes of damage depends on its threads
+        if video.damage and not is_repeatable:
+            journal.path.unlink()
             return build_video(job, 1, progress)
         tracks = named_tracks(journal.shots, job.cast, across_shots=not job.settings.every_frame)
         made = [

@@ -16,7 +16,7 @@ from bac_tasks.parallel import map_ahead, worker_count
 from bac_tasks.shots import DatasetWriter, Event, Frame, LeftOut, Manifest, Provenance, Shot
 from bac_tasks.shots.jpeg import encode_frame
 from bac_tasks.shots.shard import Row, read_columns, shard_path, write_shard
-from bac_tasks.shots.splits import Placed, hold_out, sliding_split
+from bac_tasks.shots.splits import Placed, check_test_share, hold_out, sliding_split
 from bac_tasks.storage import digest
 
 from ..video import Video, VideoFrame
@@ -62,13 +62,9 @@ def import_windows(
     say: Callable[[str], None] = lambda text: None,
 ) -> Manifest:
     """The test split takes the videos in `test`, or else a share of all. Called again, it keeps what is done."""
-    if not (
-        0 <= test_share <= 1 and 1 <= settings.reach <= 256 and settings.stride >= 1 and 0 <= settings.background < 100
-    ):
-        raise BacError(
-            "the test share must be from 0 to 1, the reach from 1 to 256, the stride 1 or more, "
-            "and the background under 100"
-        )
+    check_test_share(test_share)
+    if not (1 <= settings.reach <= 256 and settings.stride >= 1 and 0 <= settings.background < 100):
+        raise BacError("the reach must be from 1 to 256, the stride 1 or more, and the background under 100")
     jobs = _jobs(find_videos([*videos, *test]), {video[1:3] for video in find_videos(test)}, test_share, settings.seed)
     workers = worker_count(workers)
     with DatasetWriter(out, overwrite=overwrite) as writer:

@@ -45,7 +45,7 @@ def with_cast(protocol: Protocol, video: AnalysedVideo, centre: int, frames: Seq
     ]
     inside = [(shot, place) for shot in shots for place, frame in enumerate(shot.frames) if start <= frame.time < end]
     count = protocol.frames or FRAMES_A_SHOT
-    times = [start + (end - start) * (step + 0.5) / count for step in range(count)] * bool(inside)
+    times = [start + (end - start) * (step + 0.5) / count for step in range(count)] if inside else []
     nearest = {
         min(range(len(inside)), key=lambda at: abs(inside[at][0].frames[inside[at][1]].time - time)) for time in times
     }

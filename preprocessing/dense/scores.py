@@ -40,9 +40,8 @@ def score_files(labels: Path, predictions: Path, *, meteor: bool = True) -> Dens
             for name, theirs in sorted(names.items())
             for half in sorted({*said[name], *true[theirs]})
         ]
-    scores = mean_scores({name: half[name] for name in halves[-1]} for half in halves)  # METEOR may have stopped
     return DenseScores(
-        scores,
+        mean_scores(halves),
         sorted(names.values()),
         sorted(true.keys() - names.values()),
         sorted(said.keys() - names),

@@ -56,8 +56,6 @@ def tune(labels: Path, candidates: Path, metric: str = "SODA_ROUGE_L_f1", least_
     sources = sorted({candidate.source for candidate in everything})
     texts = scored_texts(each.text for half in halves for side in half for each in side) if "METEOR" in metric else ()
     with OverlapScorer([] if texts else [METRICS[metric]], meteor_for=texts) as scorer:
-        if METRICS[metric] not in scorer.metrics:
-            raise BacError(f"{metric} needs Java")
 
         @cache
         def half_scores(half: int, captions: tuple[tuple[float, str], ...]) -> dict[str, float]:
@@ -73,7 +71,9 @@ def tune(labels: Path, candidates: Path, metric: str = "SODA_ROUGE_L_f1", least_
             for option in tqdm(options, "Trying", leave=False, disable=None):
                 if (key := option.model_dump_json()) not in tried:
                     tried[key] = option, scores(option)
-            floor = 0.9 * max(found["Recall"] for _, found in tried.values()) * (not metric.startswith("SODA"))
+            if METRICS[metric] not in scorer.metrics:
+                raise BacError(f"{metric} needs Java, which is missing or has stopped")
+            floor = 0 if metric.startswith("SODA") else 0.9 * max(found["Recall"] for _, found in tried.values())
             floor = floor if least_recall is None else least_recall
             # Of equals, the first stays, so a setting changes only where that gains something.
             return max(tried.values(), key=lambda entry: (min(entry[1]["Recall"], floor), entry[1][metric]))[0]

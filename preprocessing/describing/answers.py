@@ -19,7 +19,7 @@ from bac_tasks.scoring.json_reply import json_object_in, quoted
 from bac_tasks.shots import UNIDENTIFIED, Question, Shot
 
 from .footage import AnalysedVideo
-from .questions import with_full_names
+from .questions import check_question, with_full_names
 
 RATING_SCHEMA = strict_object(shown={"type": "integer", "enum": list(range(11))})
 RATING_DECODING = Decoding(max_new_tokens=8192, answer_tokens=32)
@@ -28,7 +28,7 @@ _RATING_TEMPLATE = f"""{INTRODUCTION}\
 Someone asks this about the whole video: {{question}}
 Do these frames show a person who does, wears or has what it asks about? Reply with a JSON object whose one key, \
 "shown", is a whole number from 0, for certainly not, to 10, for plainly so."""
-_LEAST_RATING = 5
+_LEAST_RATING, _MOST_ANSWERS = 5, 3
 
 
 class _Rating(BaseModel):
@@ -51,9 +51,9 @@ def ask_video(
     protocol: Protocol | None = None,
     *,
     at: float | None = None,
-    most: int = 3,
 ) -> list[Answer]:
-    """From the shot `at` a time, or from the `most` that show it best, the best first. Empty if none does."""
+    """From the shot `at` a time, or from the three that show it best, the best first. Empty if none does."""
+    check_question(question)
     question, people = with_full_names(question, video.cast)
     asked = Question(id="Q1", type="free", text=question, answer=UNIDENTIFIED)
     views = [ground(shot, protocol=protocol) for shot in _candidates(video, people, at)]
@@ -72,7 +72,9 @@ def ask_video(
     if at is None:
         replies = tqdm(model.ask_each(views, rating), "Looking", len(views), False, unit="shot", disable=None)
         ratings = dict(zip(views, (_read(reply.text) for reply in _whole(list(replies))), strict=True))
-        views = sorted((view for view in views if ratings[view] >= _LEAST_RATING), key=lambda v: -ratings[v])[:most]
+        views = sorted((view for view in views if ratings[view] >= _LEAST_RATING), key=lambda v: -ratings[v])[
+            :_MOST_ANSWERS
+        ]
     answers = []
     for view, reply in zip(views, _whole(list(model.ask_each(views, answer))), strict=True):
         label = parse_answer(reply.text, view.labels.values(), view.with_labels(asked.text), clipped=reply.clipped)

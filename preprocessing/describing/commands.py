@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,11 +43,12 @@ def _prepare(options: argparse.Namespace) -> "tuple[AnalysedVideo, Model, Protoc
     protocol = load_protocol(options.protocol or os.getenv("BAC_PROTOCOL") or protocol_of(options.adapter))
     choice.check()
     video = AnalysedVideo(options.video, options.cast, **arguments)
-    write_preview(video.dataset.folder, options.preview, options.overwrite)
     return video, choice.open(RATING_SCHEMA, RATING_DECODING), protocol
 
 
-def _refuse_if_damaged(video: "AnalysedVideo") -> None:
+def _finish(video: "AnalysedVideo", options: argparse.Namespace) -> None:
+    """The preview comes last, or it would stand in the way of a rerun after a failed request."""
+    write_preview(video.dataset.folder, options.preview, options.overwrite)
     if video.footage.problem:
         raise BacError(f"{video.path}: could not be read in full, so some of it is left out")
 
@@ -90,7 +90,7 @@ def _caption(options: argparse.Namespace) -> None:
         print(f"Wrote {sum(bool(caption.caption) for caption in captions)} captions to {out}")
     else:
         print(written_as(format, captions), end="")
-    _refuse_if_damaged(video)
+    _finish(video, options)
 
 
 def seconds(time: str) -> float:
@@ -110,12 +110,9 @@ def add_ask(commands: Commands) -> None:
 
 
 def _ask(options: argparse.Namespace) -> None:
-    if not options.question.strip():
-        raise BacError("the question is empty")
-    if re.match(
-        r"\W*(what|where|when|why|how)\b(?! (person|character|actor|actress)\b)", options.question, re.IGNORECASE
-    ):
-        raise BacError('the answer is always a person, so ask "Who ...?"')
+    from .questions import check_question
+
+    check_question(options.question)  # before the video is analysed
     video, model, protocol = _prepare(options)
     from .answers import ask_video
     from .subtitles import clock
@@ -130,6 +127,6 @@ def _ask(options: argparse.Namespace) -> None:
             who = answer.answer or f"no name in the reply {answer.reply[:80]!r}"
             rating = "" if answer.shown is None else f", rated {answer.shown:g} of 10"
             print(f"{who}  (shot {answer.shot}, {clock(answer.start)} to {clock(answer.end)}{rating})")
-    _refuse_if_damaged(video)
+    _finish(video, options)
     if answers and not any(answer.answer for answer in answers):
         raise BacError("the model gave no one answer")

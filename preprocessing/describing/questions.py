@@ -3,12 +3,22 @@
 import re
 from collections.abc import Sequence
 
+from bac_tasks.errors import BacError
 from bac_tasks.shots.name_words import ORDINARY_WORDS
 from bac_tasks.shots.names import Names
 
 from ..cast.listing import Person
 
+_OTHER_OPENING = re.compile(r"\W*(what|where|when|why|how)\b", re.IGNORECASE)
+_FOR_A_PERSON = re.compile(r"\b(who|whom|whose|name|(what|which) (person|character|actor|actress))\b", re.IGNORECASE)
 _LOOSE_WORD = re.compile(r"(?<!\bthe )(?<!\ban )(?<!\ba )\b[^\W\d_]+", re.IGNORECASE)
+
+
+def check_question(question: str) -> None:
+    if not question.strip():
+        raise BacError("the question is empty")
+    if _OTHER_OPENING.match(question) and not _FOR_A_PERSON.search(question):
+        raise BacError('the answer is always a person, so ask "Who ...?"')
 
 
 def with_full_names(question: str, cast: Sequence[Person]) -> tuple[str, set[str]]:

@@ -43,6 +43,7 @@ def _generate(options: argparse.Namespace) -> None:
     if not report.manifest:
         return
     report_dataset(options.out or Path(options.dataset), report.manifest)
+    folder = shlex.quote(str(options.out or options.dataset))
     if shares := ", ".join(f"{split} {share:.0%}" for split, share in report.unidentified.items()):
         print(f"UNIDENTIFIED answers, with an aim of {options.unidentified:.0%}: {shares}")
     if report.reused:
@@ -53,10 +54,10 @@ def _generate(options: argparse.Namespace) -> None:
         print("Not taken for the test split:", ", ".join(f"{n} with {why}" for why, n in report.rejected.most_common()))
     if report.failures:
         causes = "".join(f"\n  {count} x {cause}" for cause, count in report.failures.most_common(5))
-        raise BacError(f"{report.failures.total()} requests failed. The same command asks only for those.{causes}")
+        again = f"The same command on {folder}, without --out," if options.out else "The same command"
+        raise BacError(f"{report.failures.total()} requests failed. {again} asks only for those.{causes}")
     if report.rejected and "test" not in report.manifest.splits:
         is_rated_low = any("under" in why for why in report.rejected)
         advice = "A lower --coherence or --challenge costs no new request." if is_rated_low else "Try a stronger model."
         raise BacError(f"no shot is left in the test split. {advice}")
-    folder = shlex.quote(str(options.out or options.dataset))
     print(f"Check it with `bac review {folder}`, or score a model on it with BAC_DATA={folder}.")

@@ -81,7 +81,7 @@ def generate_text(
         waiting = []  # only the thresholds have changed
     if waiting and not (choice or dry_run):
         raise BacError("name the model that is to write with --model")
-    if not out:
+    if not out or out.resolve() == sources[0].folder.resolve():
         _spare_edits(sources[0].folder, waiting)
     writer = DatasetWriter(out or sources[0].folder, overwrite=overwrite or not out)
     say(_plan(waiting, choice))
@@ -97,12 +97,14 @@ def generate_text(
             report.reused = model.reused
         if waiting and not any(shot.labelling or has_text(shot) for _, shot in entries.values()):
             raise BacError(f"all {len(waiting)} requests failed: {report.failures.most_common(1)[0][0]}")
-        for split, members in _sorted(groups, entries, thresholds, report).items():
+        splits = _sorted(groups, entries, thresholds, report)
+        for split, members in splits.items():
             writer.add_revised(split, members)
             if answers := [question.answer for _, shot in members for question in shot.questions]:
                 report.unidentified[split] = answers.count(UNIDENTIFIED) / len(answers)
         report.faulty = sum(bool(shot.labelling and shot.labelling.faults) for _, shot in entries.values())
-        report.manifest = writer.finish_like(sources[0].manifest, sources[0].folder, least_ratings=thresholds._asdict())
+        remembered = {"least_ratings": thresholds._asdict()} if "test" in splits else {}
+        report.manifest = writer.finish_like(sources[0].manifest, sources[0].folder, **remembered)
     return report
 
 
@@ -146,7 +148,8 @@ def _sorted(
     for split, group in groups.items():
         for entry in (entries[shot.id] for _, shot in group):
             is_settled = entry.shot.verified and entry.source.split == "test"  # by a reviewer, over any rating
-            if objection := split == "test" and not is_settled and thresholds.objection(entry.shot):
+            objection = thresholds.objection(entry.shot) if split == "test" and not is_settled else None
+            if objection:
                 report.rejected[objection] += 1
             splits.setdefault(TEST_REJECTED if objection else split, []).append(entry)
     return dict(sorted(splits.items()))

@@ -38,7 +38,7 @@ def _name(options: argparse.Namespace) -> None:
 
     worth, models = Worth(options.most, options.seconds, options.share), (options.speech_model, options.ner_model)
     settings = NamingSettings(worth, options.confidence, *models, options.device, options.workers)
-    is_plain = settings == NamingSettings() and not (options.videos or options.subtitles)
+    is_plain = settings == NamingSettings(device=options.device, workers=options.workers) and not options.subtitles
     proposals = read_proposals(own_folder(options.dataset))
     if not (options.accept and is_plain and proposals.videos):  # else it takes those that were shown last
         where = {"videos": options.videos, "subtitles": options.subtitles}

@@ -56,7 +56,8 @@ class Stage:
 
     def after(self, time: float) -> Turn | None:
         """The next turn to start."""
-        return next(iter(self.turns[bisect_right(self._starts, time) :][:1]), None)
+        place = bisect_right(self._starts, time)
+        return self.turns[place] if place < len(self.turns) else None
 
     def before(self, turn: Turn) -> Turn | None:
         place = bisect_right(self._starts, turn.start) - 2

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import shutil
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -30,8 +29,6 @@ def export_release(source: str | Path, out: Path, *, unpacked: bool = False, ove
             raise BacError(f"{out}: already holds an export. Pass --overwrite to replace it.")
         ours = {path.relative_to(out).as_posix() for pattern in _WRITTEN for path in out.glob(pattern)}
     with StagedFolder(out, replaces=ours) as staged:
-        # Copying is as quick as checking what a killed export left, so start clean.
-        shutil.rmtree(staged.path / "shot_captions", ignore_errors=True)
         for split in manifest.splits:
             _export_split(ShotDataset(folder, split), staged.path, unpacked)
         copy_face_files(manifest, folder, staged.path)

@@ -32,7 +32,6 @@ _RELEASE = Provenance(
 
 class BadShots(BacError):
     def __init__(self, release: Path, videos: Path, problems: Sequence[LeftOut]) -> None:
-        self.problems = problems
         listed = "".join(f"\n  {problem.shot}: {problem.reason}" for problem in problems[:_MOST_LISTED])
         super().__init__(
             f"{release}, with videos in {videos}: these shots cannot be imported:{listed}\n"

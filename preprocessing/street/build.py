@@ -14,7 +14,7 @@ from bac_tasks.parallel import map_ahead, worker_count
 from bac_tasks.shots import STREET, Box, DatasetWriter, Frame, LeftOut, Manifest, Provenance, Shot, Subject
 from bac_tasks.shots.jpeg import encode_frame
 from bac_tasks.shots.shard import Row, shard_path, write_shard
-from bac_tasks.shots.splits import Placed, hold_out
+from bac_tasks.shots.splits import Placed, check_test_share, hold_out
 from bac_tasks.storage import digest, digest_bytes, digest_files
 
 from ..building.sources import as_name
@@ -56,8 +56,7 @@ def build_streets(
 
     `shareable` gives the terms on which the dataset may be shared, in place of those that its format suggests.
     """
-    if not 0 <= test_share <= 1:
-        raise BacError(f"the test share must be from 0 to 1, not {test_share}")
+    check_test_share(test_share)
     settings, workers = settings or StreetSettings(), worker_count(workers)
     drives = read_drives(root, poses, tracks)
     if shareable:
@@ -83,8 +82,8 @@ def build_streets(
         for each in written:
             splits = {shot.id: "test" if shot.id in held.shots else "train" for shot in each.shots}
             writer.distribute(each.shard, splits)
-        drawings = [f"{drawn} of its {len(shots)} clips lack camera images, and show drawings of the tracks."]
-        drawings *= bool(drawn)
+        lack = f"{drawn} of its {len(shots)} clips lack camera images, and show drawings of the tracks."
+        drawings = [lack] if drawn else []
         uncaptioned = sum((each.uncaptioned for each in written), Counter[str]())
         for line in [*(f"{what}: {count}" for what, count in uncaptioned.items()), *reasons, *drawings]:
             say(line)
@@ -117,7 +116,8 @@ def _key(drive: Drive, settings: StreetSettings, seed: int) -> str:
     """Changes with the drive, the settings and the rules."""
     arrays = [drive.times, drive.poses, drive.projections, *(part for track in drive.tracks for part in track[2:])]
     numbers = digest_bytes(b"".join(array.tobytes() for array in arrays))
-    files = [[path.name, path.stat().st_mtime_ns] for path in drive.images.values()], list(drive.scans)
+    paths = [*drive.images.values(), *(scan.path for scan in drive.scans.values())]
+    files = [[path.name, path.stat().st_mtime_ns] for path in paths]
     tracks, rules = [track[:2] for track in drive.tracks], digest_files(Path(__file__).parent.glob("*.py"))
     return digest([drive.name, numbers, tracks, files, settings.model_dump(), seed, rules])[:16]
 

@@ -16,7 +16,7 @@ from bac_tasks.cli.options import (
     note,
     report_dataset,
 )
-from bac_tasks.errors import BacError, invalid_fields
+from bac_tasks.errors import checked_settings
 
 if TYPE_CHECKING:
     from .settings import StreetSettings
@@ -42,16 +42,10 @@ def _add_track_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _settings(options: argparse.Namespace) -> "StreetSettings":
-    from pydantic import ValidationError
-
     from .settings import StreetSettings
 
     pairs = {name.replace("-", "_"): value for name, _, value in (each.partition("=") for each in options.set)}
-    try:
-        return StreetSettings.model_validate(pairs)
-    except ValidationError as error:
-        known = ", ".join(StreetSettings.model_fields)
-        raise BacError(f"--set: {invalid_fields(error)}. The settings are: {known}") from error
+    return checked_settings(StreetSettings, pairs, "--set")
 
 
 def _add_build(commands: Commands) -> None:

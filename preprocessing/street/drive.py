@@ -8,6 +8,7 @@ from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from bac_tasks.errors import BacError
 
@@ -39,6 +40,12 @@ class Scan(NamedTuple):
     to_host: np.ndarray
 
 
+class ScanFile(NamedTuple):
+    path: Path
+    values: int  # for each point
+    to_host: np.ndarray
+
+
 @dataclass
 class Drive:
     name: str
@@ -48,7 +55,7 @@ class Drive:
     projections: np.ndarray = field(default_factory=_PLAIN_PROJECTION.copy)  # 3x4, to pixels; one, or one a frame
     size: tuple[int, int] = _PLAIN_SIZE  # of the front camera's image
     images: dict[int, Path] = field(default_factory=dict)
-    scans: dict[int, Callable[[], Scan]] = field(default_factory=dict)
+    scans: dict[int, ScanFile] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.projections = np.broadcast_to(self.projections, (len(self.times), 3, 4))
@@ -81,21 +88,11 @@ def transforms(rotations: np.ndarray, translations: np.ndarray) -> np.ndarray:
 
 def turned(angles: np.ndarray, axis: int = 2) -> np.ndarray:
     """Rotations about x, y or z."""
-    one, other = (axis + 1) % 3, (axis + 2) % 3
-    rotations = np.tile(np.eye(3), (len(angles), 1, 1))
-    rotations[:, one, one] = rotations[:, other, other] = np.cos(angles)
-    rotations[:, other, one], rotations[:, one, other] = np.sin(angles), -np.sin(angles)
-    return rotations
+    return Rotation.from_rotvec(np.outer(angles, np.eye(3)[axis])).as_matrix()
 
 
 def from_quaternions(wxyz: np.ndarray) -> np.ndarray:
-    w, x, y, z = np.moveaxis(wxyz / np.linalg.norm(wxyz, axis=-1, keepdims=True), -1, 0)
-    rows = [
-        [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)],
-        [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)],
-        [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)],
-    ]
-    return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
+    return Rotation.from_quat(wxyz, scalar_first=True).as_matrix()
 
 
 def moved(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:

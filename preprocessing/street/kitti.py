@@ -9,8 +9,8 @@ import numpy as np
 from bac_tasks.errors import BacError
 from bac_tasks.storage import read_text
 
-from .drive import LARGEST_NUMBER, Drive, Unusable, from_quaternions, tracks_of, transforms, turned
-from .sensors import read_image, read_scan
+from .drive import LARGEST_NUMBER, Drive, ScanFile, Unusable, from_quaternions, tracks_of, transforms, turned
+from .sensors import read_image
 
 _RATE = 10
 _SIZE = (1242, 375)
@@ -68,7 +68,7 @@ def _drive(folder: Path, file: Path, poses: np.ndarray | None) -> Drive:
         projections=(projection @ host_to_camera)[:3],
         size=read_image(next(iter(images.values()))).size if images else _SIZE,
         images=images,
-        scans={frame: partial(read_scan, path, 4, np.linalg.inv(to_scanner)) for frame, path in scans.items()},
+        scans={frame: ScanFile(path, 4, np.linalg.inv(to_scanner)) for frame, path in scans.items()},
     )
 
 

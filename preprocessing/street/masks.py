@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from .drive import Drive, Scan, Track, corners, moved
+from .sensors import read_scan
 
 Box3 = tuple[np.ndarray, np.ndarray]  # a placement and a size
 _NEAREST = 0.1  # metres in front of the camera
@@ -56,4 +57,4 @@ def outlines(drive: Drive, frame: int, boxes: Sequence[Box3]) -> list[np.ndarray
     projection = drive.projections[frame]
     if frame not in drive.scans:
         return [box_hull(box, projection) for box in boxes]
-    return [hull(points, projection) for points in points_in_boxes(drive.scans[frame](), boxes)]
+    return [hull(points, projection) for points in points_in_boxes(read_scan(*drive.scans[frame]), boxes)]

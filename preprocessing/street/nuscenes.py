@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,8 +11,7 @@ from pydantic import AfterValidator, ConfigDict, Field, ValidationError, create_
 from bac_tasks.errors import BacError, invalid_fields
 from bac_tasks.storage import parse_json, read_text
 
-from .drive import LARGEST_NUMBER, Drive, Unusable, from_quaternions, tracks_of, transforms
-from .sensors import read_scan
+from .drive import LARGEST_NUMBER, Drive, ScanFile, Unusable, from_quaternions, tracks_of, transforms
 
 
 def _rotation(wxyz: tuple[float, ...]) -> tuple[float, ...]:
@@ -128,7 +126,7 @@ def _drive(
         projections=np.array([lens["camera_intrinsic"] for lens in lenses]) @ to_camera[:, :3],
         size=size,
         images=_files(root, camera),
-        scans={frame: partial(read_scan, path, 5, mounts[frame]) for frame, path in _files(root, lidar).items()},
+        scans={frame: ScanFile(path, 5, mounts[frame]) for frame, path in _files(root, lidar).items()},
     )
 
 

@@ -65,7 +65,7 @@ def test_an_export_is_replaced_only_when_asked_and_only_if_it_holds_nothing_else
         ("show DATA --grounding outline --out a.png", "Choose from ftc"),
         ("show DATA --grounding mask --out a.png", "has no masks"),
         ("show DATA --out a.jpg", "must end in .png"),
-        ("show DATA --protocol none.yaml --out a.png", "none.yaml: cannot be read"),
+        ("show DATA --protocol none.yaml --out a.png", "none.yaml: there is no such file"),
         ("show nowhere --out a.png", "nowhere: there is no such folder"),
         ("compare nowhere", "nowhere: there is no such file or folder"),
         ("build a.mp4 --out b --workers 0", "at least 1 worker"),

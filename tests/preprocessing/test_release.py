@@ -208,7 +208,7 @@ def test_an_export_imports_again_from_its_jpegs_with_its_terms(unpacked, drawn, 
     assert all(content(OUT, split) == content(drawn, split) for split in ("test", "train"))
     again, original = open_dataset(OUT).manifest, open_dataset(drawn).manifest
     assert (again.name, again.provenance) == (original.name, original.provenance)
-    with pytest.raises(BacError, match="not empty"):
+    with pytest.raises(BacError, match="already holds an export"):
         export_release(drawn, RELEASE)
 
 

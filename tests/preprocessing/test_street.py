@@ -19,6 +19,7 @@ from bac_preprocessing.street.masks import boxes_at, hull, outlines, points_in_b
 from bac_preprocessing.street.objects import scenes_of, tag_tracks
 from bac_preprocessing.street.questions import questions_about
 from bac_preprocessing.street.readers import read_drives
+from bac_preprocessing.street.sensors import read_scan
 from bac_preprocessing.street.settings import StreetSettings
 from bac_preprocessing.street.signals import fitted, steadied
 from bac_tasks.cli import main
@@ -208,11 +209,11 @@ def test_points_in_kittis_boxes_are_the_expected_and_masks_lie_in_the_labelled_p
     rows = [line.split() for line in (shared("kitti") / "training/label_02/0001.txt").read_text().splitlines()]
     for frame in (0, 1):
         tracks, boxes = zip(*boxes_at(drive.tracks, frame), strict=True)
-        counts = map(len, points_in_boxes(drive.scans[frame](), boxes))
+        counts = map(len, points_in_boxes(read_scan(*drive.scans[frame]), boxes))
         assert dict(zip((track.id for track in tracks), counts, strict=True)) == expected[str(frame)]
         masks = [mask_of(outline.ravel(), drive.size[::-1]) for outline in outlines(drive, frame, boxes)]
         assert np.array_equal(
-            masks, plain_masks(drive.scans[frame](), boxes, drive.projections[frame], drive.size[::-1])
+            masks, plain_masks(read_scan(*drive.scans[frame]), boxes, drive.projections[frame], drive.size[::-1])
         )
         for track, mask in zip(tracks, masks, strict=True):
             x1, y1, x2, y2 = next(map(float, row[6:10]) for row in rows if row[:2] == [str(frame), track.id])

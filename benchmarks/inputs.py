@@ -49,6 +49,7 @@ def make_inputs(folder, size):
     (folder / "full.yaml").write_text("max_new_tokens: 4\n")
     (folder / "sweep.yaml").write_text("- {rank: 4}\n- {rank: 8}\n")
     _write_lessons(folder / "lessons", size.shots)
+    _write_lessons(folder / "fewer", min(size.shots, 750))
     _write_crowds(folder / "crowds", size.crowds)
     write_film(folder / "crowd.mp4", *(_crowd_frames(seed, 4 * 24) for seed in range(size.crowds // 4)))
     _write_news(folder / "film.mp4", size.minutes)

@@ -42,7 +42,7 @@ def _bac(name, arguments, call, changes=""):
 
 
 _TINY, _SHORT = "bac --model_args pretrained=in/tiny", "--protocol in/short.yaml"
-_SERVED, _BASE = f"--model scripted --url {{url}} {_SHORT}", f"in/lessons --base in/tiny {_SHORT}"
+_SERVED, _BASE = f"--model scripted --url {{url}} {_SHORT}", f"--base in/tiny {_SHORT}"
 _FILM, _BUILD = "in/film.mp4 --cast in/cast", "preprocessing.building.build:build_dataset"
 _RECIPE = "--encoder in/resnet --decoder in/gpt2 --crop 42 --grid 2 --latents 4 --batch 2 --learning-rate 5e-3"
 JOBS = [
@@ -52,7 +52,7 @@ JOBS = [
     _bac("export", "drawn --out release", "preprocessing.release.exporting:export_release"),
     _bac("import", "release --out imported", "preprocessing.release.importing:import_release"),
     _scoring("bac_qa", "drawn", _TINY, "bac_qa", "tiny"),
-    _scoring("bac_qa, a server", "drawn", "openai --model_args {server}", "bac_qa", "served"),
+    _scoring("bac_qa, a server", "drawn", "openai --model_args {server} --limit 3000", "bac_qa", "served"),
     _scoring("bac_qa_groundings", "drawn", "bac_random", "bac_qa_groundings", "random"),
     _scoring("bac_qa_probes", "drawn", "bac_largest_face", "bac_qa_probes", "probes"),
     _scoring("bac_caption_text", "drawn", "bac_random", "bac_caption_text", "text"),
@@ -60,13 +60,13 @@ JOBS = [
     _scoring("bac_caption_groundings, crowds", "in/crowds", "bac_random", "bac_caption_groundings", "judged", "full"),
     _bac("judge, crowds", "run-judged --model second --out rejudged", "tasks.judge.runs:judge_run"),
     _bac("audit-judge, crowds", "in/crowds", "tasks.judge.audit:audit_judge"),
-    _bac("compare", "run-tiny run-served run-random", "leaderboard.comparing:compare"),
+    _bac("compare", "run-tiny run-random", "leaderboard.comparing:compare"),
     _bac("report", "run-tiny --out errors", "leaderboard.pages.report:write_report"),
     _bac("board submit", "run-random --out entries", "leaderboard.submissions:submit"),
     _bac("board verify", "entries --run run-random", "leaderboard.submissions.rescoring:rescore"),
     _bac("board build", "entries --out site", "leaderboard.pages.site:build_site"),
-    _bac("train", f"{_BASE} --out adapter", "training.train:Session.train"),
-    _bac("sweep", f"{_BASE} --settings in/sweep.yaml --out sweep", "training.sweep:run_sweep"),
+    _bac("train", f"in/lessons {_BASE} --out adapter", "training.train:Session.train"),
+    _bac("sweep", f"in/fewer {_BASE} --settings in/sweep.yaml --out sweep", "training.sweep:run_sweep"),
     _bac("build", f"{_FILM} --keep faces --out built", _BUILD),
     _bac("build, crowds", "in/crowd.mp4 --cast in/cast --out crowd", _BUILD),
     _bac("name", "named --videos in --accept", "preprocessing.naming.name:propose_names", "named"),

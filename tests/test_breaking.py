@@ -116,6 +116,18 @@ def test_a_write_that_fails_names_its_file_and_the_job_goes_on_later():
     assert files_of("drawn") == files_of("whole")
 
 
+def test_a_checkpoint_that_does_not_fit_on_the_disk_is_a_message(drawn, tiny, monkeypatch, capsys):
+    def save(*_):
+        monkeypatch.setattr(shutil, "disk_usage", lambda path: usage._replace(free=0))
+        raise RuntimeError("[enforce fail at inline_container.cc:672] . unexpected pos 42176 vs 42064")
+
+    usage = shutil.disk_usage(".")
+    monkeypatch.setattr("torch.save", save)
+    Path("small.yaml").write_text("max_pixels: 16384\nframes: 1\n")
+    assert main(["train", str(drawn), "--base", tiny("llava"), "--protocol", "small.yaml", "--out", "adapter"]) == 1
+    assert capsys.readouterr().err.endswith("adapter: No space left on device. Make room, and run this again.\n")
+
+
 @pytest.mark.parametrize("error", [MemoryError(), RuntimeError("DefaultCPUAllocator: can't allocate memory")])
 def test_running_out_of_memory_is_a_message(error, monkeypatch, capsys):
     def paint(*_):

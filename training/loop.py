@@ -117,7 +117,8 @@ class LessonTrainer(Trainer):
         self._by_reply = {"replies": True, "auto": not self.model_accepts_loss_kwargs}.get(course.average, False)
         for stock in (ProgressCallback, PrinterCallback):
             self.remove_callback(stock)
-        self.add_callback(_Progress)
+        self._progress = _Progress()
+        self.add_callback(self._progress)
 
     def fit(self, tell: Callable[[str], None]) -> None:
         """From the latest checkpoint, if there is one."""
@@ -127,6 +128,8 @@ class LessonTrainer(Trainer):
             self.train(resume_from_checkpoint=resumed)
         finally:
             self.schedule.pool.shutdown(cancel_futures=True)
+            if self._progress.training_bar is not None:  # or it is drawn after the error's message
+                self._progress.training_bar.close()
 
     def outcome(self) -> dict[str, Any]:
         """For the record of what was trained. JSON has no infinity, which a step that overflows float16 logs."""

@@ -39,9 +39,8 @@ class Student:
         self.model, self.facts, self.features = self._local.model, self._local.facts, self._local.features
         self.trained = self._local.trained  # if the base is itself a merged adapter
         self.language_model = self.model.get_decoder()
-        if (self.facts["device"], self.facts["dtype"]) == ("cpu", "bfloat16") and self.facts[
-            "family"
-        ] in TESTED_FAMILIES:
+        is_half_on_cpu = (self.facts["device"], self.facts["dtype"]) == ("cpu", "bfloat16")
+        if is_half_on_cpu and self.facts["family"] in TESTED_FAMILIES:
             attend_by_head(self.language_model)
         self._inputs = self._local.inputs
         if self._local.must_think:

@@ -42,8 +42,8 @@ class DatasetWriter:
         self._staged.__enter__()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._staged.__exit__()
+    def __exit__(self, *outcome: Any) -> None:
+        self._staged.__exit__(*outcome)
 
     def add(self, split: str, recipe: object, rows: Iterable[Row]) -> None:
         """Add a shard. If an earlier attempt wrote one from the same `recipe`, any JSON, `rows` are not read."""

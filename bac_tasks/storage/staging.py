@@ -10,6 +10,8 @@ from filelock import FileLock, Timeout
 
 from ..errors import BacError
 
+_NO_SPACE = "No space left on device"
+
 
 class StagedFolder:
     """Builds `target` at `path`, in a hidden `workspace` beside it that outlives a kill, so that the job can resume.
@@ -37,10 +39,13 @@ class StagedFolder:
         self.path.mkdir(exist_ok=True)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, *__: object) -> None:
+        is_full = isinstance(error, Exception) and self._is_of_a_full_disk(error)
         if self._lock.is_locked and all(path.name == "lock" or path.is_dir() for path in self.workspace.rglob("*")):
             shutil.rmtree(self.workspace, ignore_errors=True)  # there is nothing to resume
         self._lock.release()
+        if is_full:
+            raise BacError(f"{self.target}: {_NO_SPACE}. Make room, and run this again.") from error
 
     def publish(self) -> None:
         self._refuse_to_destroy()
@@ -60,6 +65,12 @@ class StagedFolder:
             if was_killed := not self.target.exists():
                 self._old.rename(self.target)
         return was_killed
+
+    def _is_of_a_full_disk(self, error: Exception) -> bool:
+        """Libraries' errors for that name no file, and PyTorch's no cause."""
+        if isinstance(error, BacError) or getattr(error, "filename", None):
+            return False
+        return _NO_SPACE in str(error) or shutil.disk_usage(self.target.parent).free < 1 << 20
 
     def _discard_old(self) -> None:
         """By a rename, so that it is never there in part."""

@@ -5,6 +5,7 @@ It comes once lmms-eval has saved and printed its own results, which exiting soo
 
 import argparse
 import atexit
+import gc
 import os
 import sys
 
@@ -45,6 +46,8 @@ def _arguments() -> argparse.Namespace:
 
 
 def _close() -> None:
+    if _summaries:
+        gc.freeze()  # spares the seconds of a last collection
     for summary in _summaries:
         print(summary, flush=True)
     never_started = _state["expected"] and not _state["started"]

@@ -3,6 +3,7 @@
 lmms-eval logs an exception and exits 0, and has no notion of a failed request or of our standard errors.
 """
 
+import gc
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Set
@@ -48,6 +49,8 @@ def start_run(simple_evaluate: Callable[..., Any], args: Any, options: dict[str,
             recording.note_asked(options, dataset.benchmark_digest, protocol)
             if any(name.startswith("bac_caption") and name != "bac_caption_text" for name in ours):
                 _ = recording.judge
+            if ending.tasks_on_command_line():  # what is here by now stays to the end, unlike the model
+                gc.freeze()
             results = simple_evaluate(*args, **options)
         if results:  # lmms-eval hides keys, but not a password in a URL
             results["config"] = recording.secrets.hide_in(results["config"])

@@ -14,6 +14,7 @@ from PIL import Image
 from pydantic import BaseModel
 
 from ..errors import BacError
+from ..garbage import collection_paused
 from ..grounding import Decoding, GroundedShot, Picture, Protocol, ground, grounding_named
 from ..models import Reply
 from ..runs import AnyTaskResult, DatasetInfo
@@ -44,6 +45,7 @@ class BacTask(ConfigurableTask):
     is_judged = False
     split = "test"
 
+    @collection_paused()
     def __init__(self, config: Mapping[str, Any]) -> None:
         supervise_runs()
         self.shots, self.protocol = chosen_inputs(self.split)
@@ -93,6 +95,7 @@ class BacTask(ConfigurableTask):
         self.config.generation_kwargs = generation_kwargs(self.decoding) | self.backend_options
         self.replies = {}
 
+    @collection_paused()
     def scores(self) -> list[Any]:
         return [self.score(number) for number in sorted(self.replies)]
 
@@ -140,6 +143,7 @@ class BacTask(ConfigurableTask):
         images = [{"type": "image", "url": image} for image in self.doc_to_visual(doc)]
         return [{"role": "user", "content": [*images, {"type": "text", "text": self.doc_to_text(doc)}]}]
 
+    @collection_paused()
     def build_all_requests(self, **options: Any) -> None:
         if self._for_chat is None:
             raise BacError("run BAC's tasks with the lmms-eval command or lmms_eval.evaluator.simple_evaluate")

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from pydantic import ValidationError
 
 from ..errors import BacError, first_line, invalid_fields
+from ..garbage import collection_paused
 from ..storage import StagedFolder, digest, read_versioned
 from .manifest import MANIFEST_FILE, Manifest
 from .record import Shot
@@ -38,8 +39,9 @@ class ShotDataset:
         self._recent: tuple[tuple[Path, int], pa.ChunkedArray] | None = None
         self._reading = threading.Lock()
         summary = self.manifest.splits[split]
-        for file in summary.files:
-            self._read_shots(folder / file)
+        with collection_paused():
+            for file in summary.files:
+                self._read_shots(folder / file)
         if len(self.shots) != summary.shots:
             raise BacError(f"{folder}: holds {len(self.shots)} {split} shots, but {MANIFEST_FILE} says {summary.shots}")
 

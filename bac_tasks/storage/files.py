@@ -12,6 +12,7 @@ from typing import BinaryIO, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from ..errors import BacError, invalid_fields
+from ..garbage import collection_paused
 
 Stored = TypeVar("Stored", bound=BaseModel)
 
@@ -72,6 +73,7 @@ def read_versioned(path: Path, kind: type[Stored]) -> Stored:
         raise BacError(f"{path}: cannot be read as a {name} file: {error.strerror}") from error
 
 
+@collection_paused()
 def parse_versioned(content: bytes, path: Path, kind: type[Stored]) -> Stored:
     name, version = kind.model_fields["format"].default, kind.model_fields["version"].default
     try:

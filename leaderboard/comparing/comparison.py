@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from bac_tasks.errors import BacError
+from bac_tasks.garbage import collection_paused
 from bac_tasks.scoring import Estimate
 
 from ..naming import behaviour, model_name
@@ -59,6 +60,7 @@ class Comparison(BaseModel):
     tables: list[Table]
 
 
+@collection_paused()
 def compare(
     runs: Sequence[str | Path], *, names: Sequence[str] = (), tasks: Sequence[str] = (), metrics: Sequence[str] = ()
 ) -> Comparison:

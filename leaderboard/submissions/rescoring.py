@@ -9,6 +9,7 @@ import numpy as np
 from bac_tasks import __version__
 from bac_tasks.dense.windows import read_window, score_windows
 from bac_tasks.errors import BacError
+from bac_tasks.garbage import collection_paused
 from bac_tasks.grounding import GroundedShot, ground, grounding_named
 from bac_tasks.models import Reply
 from bac_tasks.runs import AnyTaskResult, DatasetInfo, load_run
@@ -24,6 +25,7 @@ from .checking import Entry, Receipt
 from .submission import described, sheets_of
 
 
+@collection_paused()
 def rescore(entry: Entry, record: str | Path, data: str | Path | None = None) -> Path:
     """Writes, beside the submission, the receipt that a board looks for. A judge is not asked again."""
     run, submission = load_run(record), entry.submission

@@ -14,6 +14,7 @@ from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 
 from bac_tasks.errors import BacError
+from bac_tasks.garbage import collection_paused
 from bac_tasks.grounding import DEFAULT_GROUNDING, GROUNDINGS, grounding_named
 from bac_tasks.shots import STREET
 from bac_tasks.shots.dataset import own_folder
@@ -40,12 +41,9 @@ def serve(
     """Until it is interrupted. `say` gets the address, once that answers."""
     if not reviewer.strip():
         raise BacError("a reviewer needs a name, for the log")
-    gc.disable()  # the index and the log are many objects that stay, and each collection would walk them all
-    try:
+    with collection_paused():
         desk, token = Desk(own_folder(dataset), reviewer.strip()), secrets.token_urlsafe(24)
-    finally:
-        gc.freeze()
-        gc.enable()
+        gc.freeze()  # the index and the log stay, and a collection would hold up a request
     app = Guard(review_app(desk, VideoFinder(desk.manifest.videos, videos)), token)
     try:
         listener = socket.create_server(("127.0.0.1", port))
